@@ -1,0 +1,1 @@
+"""Hypothesis spaces, each of which turns past inputs into a grid."""

@@ -1,0 +1,142 @@
+"""What a space, its grids and its hypotheses provide."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stochad._checks import number_table, whole_number
+from stochad._core.pool import Pool
+from stochad._types import Floats, Indices, State
+
+MAX_CLASSES = 1000
+DEFAULT_EXPERTS = 2**20
+PAPER_EXPERTS = 2**24
+
+
+class GridTooLarge(ValueError):
+    """A grid or an exact search would pass its budget. The message says what would fit."""
+
+
+class Hypothesis(ABC):
+    """One member of a space."""
+
+    @abstractmethod
+    def predict(self, Z: ArrayLike) -> Indices:
+        """The class index for each row of `Z`."""
+
+    @abstractmethod
+    def _describe(self, columns: Sequence[str], classes: Sequence[Hashable]) -> str:
+        """The rule in words, such as "spam if length >= 4.5, else ham"."""
+
+
+@dataclass(frozen=True)
+class Best:
+    """The best hypothesis in hindsight.
+
+    Attributes:
+        loss: The total loss of `hypothesis`.
+        hypothesis: A member of the space, with `predict(Z)`.
+        lower_bound: No member has a smaller loss. It equals `loss` unless an interval was asked for.
+    """
+
+    loss: float
+    hypothesis: Hypothesis
+    lower_bound: float
+
+
+class Grid(ABC):
+    """One hypothesis for each way that a space can label some inputs.
+
+    Attributes:
+        size: The number of hypotheses.
+    """
+
+    size: int
+
+    @abstractmethod
+    def predict(self, Z: ArrayLike) -> Indices:
+        """Every hypothesis's class index for every row of `Z`, as a (size, len(Z)) array."""
+
+    @abstractmethod
+    def _pool(self, eta: float, horizon: int, threads: int = 1) -> Pool:
+        """The fastest engine for about `horizon` rounds on this grid, with all losses at zero."""
+
+    @abstractmethod
+    def _leaders(self, pool: Pool, count: int) -> list[tuple[float, Hypothesis]]:
+        """At most `count` hypotheses of `pool` with their shares of the weight, heaviest first."""
+
+    @abstractmethod
+    def _state(self) -> State:
+        """The hypotheses, for `Space._restore_grid`."""
+
+
+class Space(ABC):
+    """A set of hypotheses. Built-in spaces are frozen dataclasses, saved by name and fields."""
+
+    def grid(self, X: ArrayLike, classes: int = 2) -> Grid:
+        """One hypothesis for each way of labelling the rows of `X` with `classes` classes."""
+        rows = number_table("X", X)
+        classes = whole_number("classes", classes, 2, MAX_CLASSES)
+        self._check_shape(rows.shape[1], classes)
+        self._check_budget(rows, classes, PAPER_EXPERTS)
+        return self._build(rows, classes)
+
+    def _check_shape(self, width: int, classes: int) -> None:  # noqa: B027
+        """Raise a ValueError if the space cannot have this many features or classes."""
+
+    def _check_budget(self, rows: Floats, classes: int, max_experts: int) -> None:
+        """Raise GridTooLarge if the grid on `rows` might not fit."""
+        capacity = self._capacity(max_experts, rows.shape[1], classes)
+        if len(rows) > capacity and (distinct := len(first_occurrences(rows))) > capacity:
+            raise GridTooLarge(
+                f"a grid of {self!r} on {distinct:,} distinct inputs would pass its budget "
+                f"(max_experts={max_experts:,}); {capacity:,} inputs would fit"
+            )
+
+    @abstractmethod
+    def _build(self, rows: Floats, classes: int, threads: int = 1) -> Grid:
+        """The grid on checked `rows`, which may repeat. With no rows it has one hypothesis."""
+
+    @abstractmethod
+    def _restore_grid(self, state: State, width: int, classes: int) -> Grid:
+        """The inverse of `Grid._state`."""
+
+    @abstractmethod
+    def _capacity(self, max_experts: int, width: int, classes: int) -> int:
+        """The most distinct rows whose grid fits `max_experts` stored experts and in memory."""
+
+    @abstractmethod
+    def _dimension(self, width: int, classes: int) -> int:
+        """An upper bound on the VC dimension; with more classes, the Natarajan dimension."""
+
+    @abstractmethod
+    def _patterns(self, rows: int, width: int, classes: int) -> int:
+        """An upper bound on the number of ways that the space labels `rows` inputs."""
+
+    def _gap_events(self, sampled: int, others: int, width: int, classes: int) -> int:
+        """M in the gap lemma: how many sets of rows might separate a hypothesis from the grid."""
+        return math.comb(self._patterns(sampled + others, width, classes), 2)
+
+    @abstractmethod
+    def _best(self, rows: Floats, losses: Floats, interval: bool = False) -> Best:
+        """The least total of any finite `losses`, one column a class.
+
+        Out of reach, it raises GridTooLarge quickly, or with `interval` gives proven bounds.
+        """
+
+    def _exact_within_reach(self, rows: int, width: int, classes: int) -> bool:
+        """Whether `_best` can be expected to be exact on this many rows."""
+        return True
+
+
+def first_occurrences(rows: Floats) -> Indices:
+    """The indices, in order, of the rows that repeat no earlier row."""
+    # Adding 0.0 makes -0.0 and 0.0 the same bytes.
+    keys = (rows + 0.0).view(np.dtype((np.void, rows.itemsize * rows.shape[1]))).ravel()
+    return np.sort(np.unique(keys, return_index=True)[1])
