@@ -1,0 +1,147 @@
+"""Reads a table's rows in batches, a column at a time."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stochad._checks import RowError
+from stochad.io.cells import clean, quote
+from stochad.io.columns import Column, Numbers
+from stochad.io.layout import Layout
+from stochad.io.lines import MAX_LINE, FileError, Lines
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Some rows: the line on which each starts, and the values of each column by its index."""
+
+    lines: Sequence[int]
+    values: dict[int, NDArray[Any]]
+
+
+class Table:
+    """The rows of `lines`, of which only `columns` are converted."""
+
+    def __init__(self, lines: Lines, layout: Layout, columns: Sequence[Column]) -> None:
+        self._lines = lines
+        self._layout = layout
+        self._columns = sorted(columns, key=lambda column: column.index)
+        types = {column.index: "f8" if isinstance(column, Numbers) else "O" for column in columns}
+        self._record = np.dtype([(str(i), types.get(i, "U1")) for i in range(layout.fields)])
+
+    def read(self, most: int) -> Batch | None:
+        """The rows that start on the next `most` lines or fewer, or None at the end."""
+        self._lines.skip_to(self._layout.preamble)
+        while block := self._lines.take(most):
+            first = self._lines.count - len(block) + 1
+            if batch := self._read_plain(block, first) or self._read_any(block, first):
+                return batch
+        return None
+
+    def _read_plain(self, block: list[str], first: int) -> Batch | None:
+        """NumPy's reader, for lines with no quote, gap or fault. It gives up on any other."""
+        layout = self._layout
+        if layout.decimal == "," or not block[0] or '"' in "".join(block):
+            return None
+        try:
+            rows = np.loadtxt(block, self._record, None, layout.delimiter, ndmin=1)
+        except ValueError:
+            return None
+        spare = range(len(layout.names), layout.fields)
+        if len(rows) != len(block) or any((rows[str(i)] != "").any() for i in spare):
+            return None
+        fields = {column.index: rows[str(column.index)] for column in self._columns}
+        numbers = [column for column in self._columns if isinstance(column, Numbers)]
+        if not all(column.accepts(fields[column.index]) for column in numbers):
+            return None
+        # A row of bare delimiters would have failed as a number, but passes as text.
+        if not numbers and not all(map(clean, set(fields[self._columns[0].index]))):
+            return None
+        return self._convert(range(first, first + len(block)), fields)
+
+    def _read_any(self, block: list[str], first: int) -> Batch | None:
+        starts: list[int] = []
+        records: list[list[str]] = []
+        fault = None
+        try:
+            for start, record in self._records(block, first):
+                starts.append(start)
+                records.append(record)
+        except FileError as error:
+            fault = error
+        # A bad cell above a bad line is reported first, as it would be in a smaller batch.
+        batch = None
+        if records:
+            fields = list(zip(*records, strict=False))
+            batch = self._convert(starts, {c.index: fields[c.index] for c in self._columns})
+        if fault:
+            raise fault
+        return batch
+
+    def _records(self, block: list[str], first: int) -> Iterator[tuple[int, list[str]]]:
+        """Each row that is not empty, with its line. A quoted field may run on past the block."""
+        start = first
+        unclosed = "a quote opens on this line and does not close"
+
+        def text() -> Iterator[str]:
+            yield from [line + "\n" for line in block]
+            budget = MAX_LINE
+            while budget > 0 and (more := self._lines.take(1)):
+                budget -= len(more[0]) + 1
+                yield more[0] + "\n"
+            raise FileError(self._lines.name, unclosed, start)
+
+        reader = csv.reader(text(), delimiter=self._layout.delimiter, skipinitialspace=True)
+        width = len(self._layout.names)
+        try:
+            for record in reader:
+                if any(map(clean, record)):
+                    if len(record) != width:
+                        self._check_width(record, start)
+                    yield start, record
+                if reader.line_num >= len(block):
+                    return
+                start = first + reader.line_num
+        except csv.Error:
+            limit = f"a field is longer than the limit of {csv.field_size_limit():,} characters"
+            cause = unclosed if first + reader.line_num - 1 > start else limit
+            raise FileError(self._lines.name, cause, start) from None
+
+    def _check_width(self, record: list[str], line: int) -> None:
+        width = len(self._layout.names)
+        if len(record) < width or any(map(clean, record[width:])):
+            shown = quote(self._layout.delimiter.join(record))
+            cause = f"the table has {width} columns, but {shown} has {len(record)}"
+            column = self._layout.describe(len(record)) if len(record) < width else ""
+            raise FileError(self._lines.name, cause, line, column or f"column {width + 1}")
+
+    def _convert(self, starts: Sequence[int], fields: dict[int, Any]) -> Batch:
+        values = {}
+        faults = []
+        for column in self._columns:
+            cells = fields[column.index]
+            try:
+                if not isinstance(cells, np.ndarray):
+                    values[column.index] = column.read(cells)
+                elif isinstance(column, Numbers):
+                    values[column.index] = cells
+                else:
+                    values[column.index] = column.read(cells.tolist())
+            except RowError as error:
+                faults.append((error.row, column.index, error.cause))
+        if faults:
+            row, index, cause = min(faults)
+            if clean(fields[index][row]) == self._layout.names[index]:
+                cause = "this line repeats the header; remove it"
+            elif self._layout.header == starts[row] - 1 and len(faults) > len(values):
+                cause += ". If this line holds units or more names, remove it"
+            elif not self._layout.header and starts[row] == self._layout.preamble + 1:
+                cause += f". If this line is the header, give --header {starts[row]}"
+            raise FileError(self._lines.name, cause, starts[row], self._layout.describe(index))
+        return Batch(starts, values)
