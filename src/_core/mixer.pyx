@@ -1,0 +1,317 @@
+"""Lanes made of lanes, weighed by AdaHedge (de Rooij, van Erven, Grünwald and Koolen, 2014)."""
+
+from cpython.object cimport PyObject
+from libc.math cimport INFINITY, exp, expm1, fabs, log, log1p, sqrt
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
+
+from stochad._core.draws cimport keyed_uniform, pick
+from stochad._core.lane cimport Feedback, Lane
+from stochad._core.target_loss cimport CUSTOM, SQUARED, TargetLoss
+
+import numpy as np
+
+from stochad._checks import whole_number
+from stochad._saved import saved_between
+
+cdef double FORECAST_SHARE = 1e-7  # lets a forecaster that fell behind come back
+cdef double FORECAST_FLOOR = 1e-12
+
+
+cdef class Mixer(Lane):
+    """What all mixes share. A lane with an empty name describes its own parts in `leaders`."""
+
+    def __init__(self, Py_ssize_t width, Py_ssize_t outputs, dict lanes, prior):
+        cdef Lane lane
+        super().__init__(width, outputs)
+        for lane in lanes.values():
+            if lane is None or (lane.width, lane.outputs) != (width, outputs):
+                raise ValueError("every lane must have the mix's width and outputs")
+            self.members.push_back(<PyObject*>lane)
+        self.lanes = dict(lanes)
+        self.count = len(lanes)
+        self.prior = np.reshape(prior, self.count) / np.sum(prior)
+        self.complexity = -log(min(self.prior))
+        self.advice = np.zeros((self.count, outputs))
+        self.losses, self.lags, self.shares = np.zeros((3, self.count))
+        self.reweigh()
+
+    @property
+    def weights(self):
+        return np.array(self.shares)
+
+    cdef void reweigh(self) noexcept nogil:
+        cdef Py_ssize_t lane
+        cdef double total = 0
+        for lane in range(self.count):
+            self.shares[lane] = self.prior[lane]
+            if self.lags[lane] > 0:
+                self.shares[lane] *= exp(-self.complexity * (self.lags[lane] / self.gap))
+            total += self.shares[lane]
+        for lane in range(self.count):
+            self.shares[lane] /= total
+        self.potential = -log(total) * self.gap / self.complexity if self.gap > 0 else 0
+
+    cdef void charge(self) noexcept nogil:
+        cdef Py_ssize_t lane
+        cdef double paid = 0, least = INFINITY, before = self.potential
+        for lane in range(self.count):
+            # Only differences matter, and equal losses must leave no rounding error in the gap.
+            paid += self.shares[lane] * (self.losses[lane] - self.losses[0])
+            self.lags[lane] += self.losses[lane] - self.losses[0]
+            least = min(least, self.lags[lane])
+        for lane in range(self.count):
+            self.lags[lane] -= least
+        if self.gap > 0:
+            self.reweigh()
+        self.gap += max(0.0, paid - least - (self.potential - before))
+        self.reweigh()
+        self.rounds += 1
+
+    cdef Py_ssize_t prepare(self, const double* X, Py_ssize_t rows) except -1:
+        cdef Py_ssize_t lane
+        for lane in range(self.count):
+            rows = (<Lane>self.members[lane]).prepare(X, rows)
+        return rows
+
+    cdef int distribution(self, const double* x, double* out) except -1 nogil:
+        cdef Py_ssize_t lane, output
+        for lane in range(self.count):
+            (<Lane>self.members[lane]).distribution(x, &self.advice[lane, 0])
+        for output in range(self.outputs):
+            out[output] = 0
+            for lane in range(self.count):
+                out[output] += self.shares[lane] * self.advice[lane, output]
+        return 0
+
+    cdef int teach(self, const double* x, const Feedback* feedback) except -1 nogil:
+        # Users' models come last in the list and may raise, so they learn first.
+        cdef Py_ssize_t lane
+        for lane in range(self.count - 1, -1, -1):
+            (<Lane>self.members[lane]).update(x, feedback)
+        self.charge()
+        return 0
+
+    def grow(self, Py_ssize_t width, Py_ssize_t outputs):
+        for lane in self.lanes.values():
+            lane.grow(width, outputs)
+        self.advice = np.zeros((self.count, outputs))
+        super().grow(width, outputs)
+
+    def leaders(self, count, columns, classes):
+        found = []
+        for (name, lane), weight in zip(self.lanes.items(), self.weights.tolist()):
+            parts = lane.leaders(1 if name else count, columns, classes)
+            if not name:
+                found += [(weight * share, words) for share, words in parts]
+            elif parts and parts[0][1] != name:
+                found.append((weight, f"{name}: {parts[0][1]}"))
+            else:
+                found.append((weight, name))
+        return sorted(found, key=lambda pair: -pair[0])[:count]
+
+    def state(self):
+        return {
+            "lanes": [lane.state() for lane in self.lanes.values()],
+            "rounds": self.rounds,
+            "gap": np.array(self.gap),
+            "lags": np.array(self.lags),
+        }
+
+    def restore(self, state):
+        self.rounds = whole_number("the saved rounds", state["rounds"], 0, 2**62)
+        self.gap = saved_between(state, "gap", 0, 1e300)
+        self.lags = saved_between(state, "lags", 0, 1e300, self.count)
+        if min(self.lags) > 0 or len(state["lanes"]) != self.count:
+            raise ValueError("the saved lanes do not fit the learner")
+        for lane, saved in zip(self.lanes.values(), state["lanes"]):
+            lane.restore(saved)
+        self.reweigh()
+
+
+cdef class ClassMixer(Mixer):
+    """A mix under full information.
+
+    Its forecast has weights of its own, by log loss. A lane may give a class no chance at all, so
+    each lane's forecast is first diluted with the class frequencies, as far as its record asks.
+    """
+
+    cdef double[:, ::1] forecasts
+    cdef double[::1] trust     # the weights of the forecasts, which sum to 1
+    cdef double[::1] dilution
+    cdef double[::1] seen      # a count for each class
+    cdef double labels         # the sum of `seen`
+
+    def __init__(self, width, outputs, lanes, prior):
+        super().__init__(width, outputs, lanes, prior)
+        self.forecasts = np.zeros((self.count, outputs))
+        self.trust = np.array(self.prior)
+        self.dilution = np.full(self.count, 0.1)
+        self.seen = np.zeros(outputs)
+
+    cdef int distribution(self, const double* x, double* out) except -1 nogil:
+        cdef Py_ssize_t lane
+        Mixer.distribution(self, x, out)
+        for lane in range(self.count):
+            memcpy(&self.forecasts[lane, 0], &self.advice[lane, 0], self.outputs * sizeof(double))
+            (<Lane>self.members[lane]).forecast(&self.forecasts[lane, 0])
+        return 0
+
+    cdef inline double frequency(self, Py_ssize_t label) noexcept nogil:
+        return (self.seen[label] + 0.5) / (self.labels + 0.5 * self.outputs)
+
+    cdef int forecast(self, double* out) except -1 nogil:
+        cdef Py_ssize_t lane, label
+        cdef double chance, frequency
+        for label in range(self.outputs):
+            chance, frequency = 0, self.frequency(label)
+            for lane in range(self.count):
+                chance += self.trust[lane] * (
+                    (1 - self.dilution[lane]) * self.forecasts[lane, label]
+                    + self.dilution[lane] * frequency
+                )
+            out[label] = (chance + FORECAST_FLOOR) / (1 + FORECAST_FLOOR * self.outputs)
+        return 0
+
+    cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
+        cdef Py_ssize_t lane, output, label = feedback.label
+        for lane in range(self.count):
+            self.losses[lane] = 0
+            for output in range(self.outputs):
+                self.losses[lane] += self.advice[lane, output] * feedback.loss[output]
+        self.teach(x, feedback)
+        if label < 0:
+            label = 0
+            for output in range(self.outputs):
+                if feedback.loss[output] < feedback.loss[label]:
+                    label = output
+        self.score_forecasts(label)
+        return 0
+
+    cdef void score_forecasts(self, Py_ssize_t label) noexcept nogil:
+        cdef Py_ssize_t lane
+        cdef double fallback, chance, total = 0
+        cdef double frequency = self.frequency(label), step = max(4 / (self.labels + 16), 1e-3)
+        for lane in range(self.count):
+            fallback = max(self.dilution[lane], FORECAST_FLOOR) * frequency
+            chance = (1 - self.dilution[lane]) * self.forecasts[lane, label] + fallback
+            self.dilution[lane] += step * (fallback / chance - self.dilution[lane])  # online EM
+            self.trust[lane] *= chance
+            total += self.trust[lane]
+        for lane in range(self.count):
+            self.trust[lane] /= total
+            self.trust[lane] += FORECAST_SHARE * (self.prior[lane] - self.trust[lane])
+        self.seen[label] += 1
+        self.labels += 1
+
+    def grow(self, width, outputs):
+        super().grow(width, outputs)
+        self.forecasts = np.zeros((self.count, outputs))
+        self.seen = np.pad(self.seen, (0, outputs - len(self.seen)))
+
+    def state(self):
+        return super().state() | {
+            "trust": np.array(self.trust),
+            "dilution": np.array(self.dilution),
+            "seen": np.array(self.seen),
+        }
+
+    def restore(self, state):
+        super().restore(state)
+        self.trust = saved_between(state, "trust", 1e-100, 1, self.count)
+        self.dilution = saved_between(state, "dilution", 0, 1, self.count)
+        self.seen = saved_between(state, "seen", 0, 2**62, self.outputs)
+        self.labels = np.sum(self.seen)
+
+
+cdef class BanditMixer(Mixer):
+    """A mix under bandit feedback, on loss estimates with implicit exploration (Neu, 2015).
+
+    A lane with an attribute `eta` keeps exponential weights, and learns from the mix's draws, which
+    can starve it. It is charged its mix loss, the quantity that its own proof bounds for any draws.
+    """
+
+    cdef double[::1] rates
+
+    def __init__(self, width, outputs, lanes, prior):
+        super().__init__(width, outputs, lanes, prior)
+        self.rates = np.zeros(self.count)
+
+    cdef Py_ssize_t prepare(self, const double* X, Py_ssize_t rows) except -1:
+        cdef Py_ssize_t lane
+        rows = Mixer.prepare(self, X, rows)
+        for lane in range(self.count):
+            self.rates[lane] = getattr(<Lane>self.members[lane], "eta", 0.0)
+        return rows
+
+    cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
+        cdef Py_ssize_t lane
+        cdef double estimate, chance, rate
+        cdef double exploration = 0.5 / sqrt(self.outputs * (self.rounds + 1.0))
+        for lane in range(self.count):
+            chance, rate = self.advice[lane, feedback.action], self.rates[lane]
+            estimate = feedback.cost / (feedback.probability + max(exploration, rate / 2))
+            if rate > 1e-100:
+                self.losses[lane] = -log1p(chance * expm1(-rate * estimate)) / rate
+            else:
+                self.losses[lane] = chance * estimate
+        return self.teach(x, feedback)
+
+
+cdef class TargetMixer(Mixer):
+    """A mix of predictions: their weighted mean if the loss is convex, else one drawn by weight."""
+
+    cdef TargetLoss loss
+    cdef uint64_t seed
+    # AdaHedge has no scale, so losses are kept relative to the largest and cannot overflow.
+    cdef double unit
+
+    def __init__(self, width, lanes, prior, TargetLoss loss not None, uint64_t seed):
+        super().__init__(width, 1, lanes, prior)
+        self.loss = loss
+        self.seed = seed
+
+    cdef int distribution(self, const double* x, double* out) except -1 nogil:
+        cdef Py_ssize_t lane
+        cdef double low = INFINITY, high = -INFINITY
+        Mixer.distribution(self, x, out)
+        if not self.loss.convex:
+            lane = pick(&self.shares[0], self.count, keyed_uniform(self.seed, self.rounds, 0))
+            out[0] = self.advice[lane, 0]
+        for lane in range(self.count):
+            low, high = min(low, self.advice[lane, 0]), max(high, self.advice[lane, 0])
+        out[0] = min(max(out[0], low), high)  # rounding may not leave the lanes' range
+        return 0
+
+    cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
+        cdef Py_ssize_t lane
+        cdef double prediction, shrink, unit = self.unit, target = feedback.loss[0]
+        cdef bint squared = self.loss.form == SQUARED
+        for lane in range(self.count):
+            prediction = self.advice[lane, 0]
+            if self.loss.form == CUSTOM:
+                self.losses[lane] = self.loss.value(prediction, target)
+            elif squared:
+                self.losses[lane] = fabs(prediction / 2 - target / 2)
+            else:
+                self.losses[lane] = self.loss.value(prediction / 2, target / 2)
+            unit = max(unit, self.losses[lane])
+        if unit > self.unit:
+            shrink = (self.unit / unit) * (self.unit / unit if squared else 1)
+            self.unit = unit
+            self.gap *= shrink
+            for lane in range(self.count):
+                self.lags[lane] *= shrink
+            self.reweigh()
+        if unit > 0:
+            for lane in range(self.count):
+                self.losses[lane] /= unit
+                self.losses[lane] *= self.losses[lane] if squared else 1
+        return self.teach(x, feedback)
+
+    def state(self):
+        return super().state() | {"unit": np.array(self.unit)}
+
+    def restore(self, state):
+        super().restore(state)
+        self.unit = saved_between(state, "unit", 0, INFINITY)

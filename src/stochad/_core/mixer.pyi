@@ -1,0 +1,27 @@
+from collections.abc import Sequence
+
+from stochad._core.lane import Lane
+from stochad._core.target_loss import TargetLoss
+from stochad._types import Floats
+
+class Mixer(Lane):
+    @property
+    def lanes(self) -> dict[str, Lane]: ...
+    @property
+    def weights(self) -> Floats: ...
+    def __init__(
+        self, width: int, outputs: int, lanes: dict[str, Lane], prior: Sequence[float]
+    ) -> None: ...
+
+class ClassMixer(Mixer): ...
+class BanditMixer(Mixer): ...
+
+class TargetMixer(Mixer):
+    def __init__(
+        self,
+        width: int,
+        lanes: dict[str, Lane],
+        prior: Sequence[float],
+        loss: TargetLoss,
+        seed: int,
+    ) -> None: ...
