@@ -1,0 +1,71 @@
+"""The coordinates in which halfspaces are found and stored."""
+
+import numpy as np
+
+from stochad._types import Floats, Indices
+
+# The most independent columns for which cells are kept as polytopes. Corners double with each one.
+MAX_WALKED = 4
+_FLAT = 1e-12
+
+
+def frame(rows: Floats) -> tuple[Floats, Floats]:
+    """Each column's centre and power-of-two scale, from medians so that outliers blur nothing."""
+    count, width = rows.shape
+    centre = np.partition(rows, (count - 1) // 2, axis=0)[(count - 1) // 2].copy()
+    with np.errstate(over="ignore"):
+        centre[np.isinf(rows - centre).any(axis=0)] = 0
+    distances = np.sort(np.abs(rows - centre), axis=0)
+    # Most of a column may equal its median, so only the other values set the scale.
+    typical = distances[count - 1 - np.count_nonzero(distances, axis=0) // 2, np.arange(width)]
+    exponents = np.frexp(np.maximum(typical, distances[-1] * 2.0**-1000))[1]
+    return centre, np.ldexp(1.0, np.minimum(exponents, 1023))
+
+
+def lifted(units: Floats) -> Floats:
+    """Each row with a 1 appended, then scaled by a power of two to a largest entry near 1."""
+    rows = np.ones((len(units), units.shape[1] + 1))
+    rows[:, :-1] = units
+    return np.ldexp(rows, -np.frexp(np.abs(rows).max(axis=1, keepdims=True))[1])
+
+
+def spanning_columns(units: Floats, most: int) -> Indices | None:
+    """Columns of which the rest are affine functions, or None if that takes more than `most`."""
+    residual = lifted(units)
+    sizes = np.abs(residual).max(axis=0)
+    residual /= np.where(sizes > 0, sizes, 1)
+    columns: list[int] = []
+    column = units.shape[1]
+    # Gaussian elimination with complete pivoting, but starting from the constant.
+    while len(columns) <= most:
+        pivots = residual[:, column]
+        row = np.abs(pivots).argmax()
+        residual -= np.outer(pivots / pivots[row], residual[row])
+        sizes = np.abs(residual).max(axis=0)
+        column = int(sizes.argmax())
+        if sizes[column] <= _FLAT:
+            return np.array(sorted(columns), dtype=np.intp)
+        columns.append(column)
+    return None
+
+
+def unit_rows(units: Floats) -> tuple[Floats, Floats]:
+    """The lifted rows at length 1 in a basis of their span, and that basis, one vector a row."""
+    rows = lifted(units)
+    rows /= np.linalg.norm(rows, axis=1, keepdims=True)
+    used = np.flatnonzero(rows.any(axis=0))
+    basis = np.zeros((min(len(rows), len(used)), rows.shape[1]))
+    basis[:, used] = (
+        np.linalg.qr(rows[:, used].T)[0].T if len(rows) < len(used) else np.eye(len(used))
+    )
+    return rows @ basis.T, basis
+
+
+def shuffle(count: int) -> Indices:
+    """A fixed order that is random enough to make sorted inputs as quick as any."""
+    return np.argsort(random_names(count))
+
+
+def random_names(count: int) -> np.ndarray:
+    """The same `count` random 64-bit numbers on every machine."""
+    return np.random.PCG64(0).random_raw(count)
