@@ -6,11 +6,14 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from decimal import Context, Decimal
 from fractions import Fraction
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stochad._checks import number_table, saved_array, whole_number
+from stochad._core.halfspace_dense import DensePool
+from stochad._core.halfspace_pool import HalfspacePool
 from stochad._core.pool import Pool
 from stochad._types import Floats, Indices, State
 from stochad.spaces.base import Grid, GridTooLarge, Hypothesis
@@ -124,10 +127,27 @@ class HalfspaceGrid(Grid):
         return table
 
     def _pool(self, eta: float, horizon: int, threads: int = 1) -> Pool:
-        raise NotImplementedError
+        return DensePool(self, eta, threads)
 
     def _leaders(self, pool: Pool, count: int) -> list[tuple[float, Hypothesis]]:
-        raise NotImplementedError
+        losses = cast(HalfspacePool, pool).contenders()
+        known = np.flatnonzero(losses < np.inf)
+        lags = losses[known] - losses.min()
+        with np.errstate(all="ignore"):
+            weights = np.exp(-pool.eta * lags)
+        last = min(count, len(lags)) - 1
+        near = np.flatnonzero(lags <= np.partition(lags, last)[last])
+        chosen = near[np.argsort(lags[near], kind="stable")[:count]]
+        shares = weights[chosen] / weights.sum()
+        return list(zip(shares.tolist(), map(self._member, known[chosen].tolist()), strict=True))
+
+    def _member(self, index: int) -> Halfspace:
+        if index < self.constants:
+            return Halfspace(self.centre, self.scale, np.zeros(len(self.centre) + 1), index, index)
+        plane, pair = divmod(index - self.constants, self.classes * (self.classes - 1))
+        above, other = divmod(pair, self.classes - 1)
+        below = other + (other >= above)
+        return Halfspace(self.centre, self.scale, self.planes[plane].copy(), above, below)
 
     def _state(self) -> State:
         return {

@@ -1,0 +1,182 @@
+// Included once for each instruction set by halfspace_kernels.hpp.
+// D and M are the width and the number of classes, or 0 where they are known only at run time.
+
+constexpr int QUADS = LEAF / 4;
+
+INLINED Quad choose(Quad mask, Quad yes, Quad no) { return toggle(no, only(mask, toggle(yes, no))); }
+INLINED void add_to(double* to, Quad a) { store(to, add(load(to), a)); }
+INLINED void scale_by(double* to, Quad a) { store(to, mul(load(to), a)); }
+
+// The side test, for a leaf. Its order of operations is the grid's.
+template <int D>
+INLINED void test_planes(const Shape& shape, const double* planes, int face, const double* units,
+                         Quad* above) {
+    for (int q = 0; q < QUADS; ++q) above[q] = load(planes + 4 * q);
+    for (Size j = 0; j < (D ? D : shape.width); ++j) {
+        const Quad unit = splat(units[j]);
+        if (j == face) {
+            for (int q = 0; q < QUADS; ++q) above[q] = add(above[q], unit);
+        } else {
+            planes += LEAF;
+            for (int q = 0; q < QUADS; ++q) above[q] = add(above[q], mul(load(planes + 4 * q), unit));
+        }
+    }
+    for (int q = 0; q < QUADS; ++q) above[q] = exceeds(above[q], splat(0));
+}
+
+// The same sums at the extreme corners of a node's boxes. Rounding is monotone, so a box is put on
+// one side only if the side test puts all its planes there; a NaN leaves it crossed.
+template <int D>
+INLINED void test_boxes(const Shape& shape, const double* boxes, int face, const double* units,
+                        Quad* above, Quad* below) {
+    for (int q = 0; q < 2; ++q) above[q] = load(boxes + 4 * q), below[q] = load(boxes + FAN + 4 * q);
+    for (Size j = 0; j < (D ? D : shape.width); ++j) {
+        const Quad unit = splat(units[j]);
+        if (j == face) {
+            for (int q = 0; q < 2; ++q) above[q] = add(above[q], unit), below[q] = add(below[q], unit);
+        } else {
+            boxes += 2 * FAN;
+            const int low = FAN * std::signbit(units[j]);
+            for (int q = 0; q < 2; ++q) {
+                above[q] = add(above[q], mul(load(boxes + low + 4 * q), unit));
+                below[q] = add(below[q], mul(load(boxes + (FAN - low) + 4 * q), unit));
+            }
+        }
+    }
+    for (int q = 0; q < 2; ++q) {
+        above[q] = exceeds(above[q], splat(0)), below[q] = at_most(below[q], splat(0));
+    }
+}
+
+template <int COUNT>
+INLINED unsigned packed(const Quad* masks) {
+    unsigned bits = 0;
+    for (int q = 0; q < COUNT; ++q) bits |= bits_of(masks[q]) << 4 * q;
+    return bits;
+}
+
+// exp(x) for x in [-700, 0], as 2^k exp(r) with |r| <= ln(2)/2; the series is good to 2e-16.
+INLINED Quad exp_of(Quad x) {
+    const Quad rounder = splat(0x1.8p52 + 1023);
+    const Quad rounded = add(mul(x, splat(1.4426950408889634)), rounder);
+    const Quad k = sub(rounded, rounder);
+    const Quad r = sub(sub(x, mul(k, splat(0x1.62e42feep-1))), mul(k, splat(0x1.a39ef35793c76p-33)));
+    const Quad r2 = mul(r, r), r4 = mul(r2, r2);
+    constexpr double FACTORIALS[] = {1, 1, 2, 6, 24, 120, 720, 5040, 40320, 362880, 3628800, 39916800};
+    Quad series = splat(1.0 / 479001600);
+    for (int n = 8; n >= 0; n -= 4) {
+        const Quad low = add(splat(1 / FACTORIALS[n]), mul(r, splat(1 / FACTORIALS[n + 1])));
+        const Quad high = add(splat(1 / FACTORIALS[n + 2]), mul(r, splat(1 / FACTORIALS[n + 3])));
+        series = add(mul(series, r4), add(low, mul(high, r2)));
+    }
+    return mul(series, shift_to_exponent(rounded));
+}
+
+// Sets each weight from its loss, or to 0 if that is over `gap` behind `best`. Returns their sum.
+inline double exponentiate(const double* losses, double* weights, Size count, double best,
+                           double gap, double eta) {
+    Quad total = splat(0);
+    for (Size at = 0; at < count; at += 4) {
+        const Quad lag = sub(load(losses + at), splat(best)), near = at_most(lag, splat(gap));
+        const Quad weight = bits_of(near) ? only(near, exp_of(mul(only(near, lag), splat(-eta)))) : near;
+        store(weights + at, weight);
+        total = add(total, weight);
+    }
+    return sum_of(total);
+}
+
+// One round over some leaves. `masses` has a quad of running sums for each class.
+template <int D, int M, Pass PASS>
+INLINED void pass_round(const Shape shape, const Leaves leaves, const double* units,
+                        const double* factors, double* masses) {
+    constexpr bool WEIGHS = PASS == WEIGH || PASS == WEIGH_AND_CHARGE;
+    constexpr bool SCALES = PASS == CHARGE || PASS == WEIGH_AND_CHARGE;
+    const Size width = D ? D : shape.width, classes = M ? M : shape.classes;
+    const double* loss = units + width;
+    double *weights = leaves.weights, *losses = leaves.losses;
+    Quad mass[2] = {splat(0), splat(0)}, factor[2] = {}, lost[2] = {};
+    if constexpr (M == 2 && PASS != WEIGH) {
+        for (int c = 0; c < 2; ++c) factor[c] = splat(factors[c]), lost[c] = splat(loss[c]);
+    }
+    for (Size leaf = 0; leaf < leaves.count; ++leaf) {
+        Quad above[QUADS];
+        if constexpr (PASS == CHARGE) {
+            for (int q = 0; q < QUADS; ++q) above[q] = mask_of(leaves.sides[leaf] >> 4 * q);
+        } else {
+            test_planes<D>(shape, leaves.planes + leaf * (width + 1) * LEAF, NO_FACE, units, above);
+        }
+        if constexpr (PASS == WEIGH) leaves.sides[leaf] = std::uint16_t(packed<QUADS>(above));
+        if constexpr (M == 2) {
+            // The two pairs always disagree, so one masked exchange serves both.
+            for (int q = 0; q < QUADS; ++q) {
+                double *weight = weights + 4 * q, *total = losses + 4 * q;
+                const Quad first = load(weight), second = load(weight + LEAF);
+                if constexpr (WEIGHS) {
+                    const Quad swap = only(above[q], toggle(first, second));
+                    mass[0] = add(mass[0], toggle(second, swap));
+                    mass[1] = add(mass[1], toggle(first, swap));
+                }
+                if constexpr (SCALES) {
+                    const Quad swap = only(above[q], toggle(factor[0], factor[1]));
+                    store(weight, mul(first, toggle(factor[1], swap)));
+                    store(weight + LEAF, mul(second, toggle(factor[0], swap)));
+                }
+                if constexpr (PASS != WEIGH) {
+                    const Quad swap = only(above[q], toggle(lost[0], lost[1]));
+                    add_to(total, toggle(lost[1], swap));
+                    add_to(total + LEAF, toggle(lost[0], swap));
+                }
+            }
+            weights += 2 * LEAF, losses += 2 * LEAF;
+            continue;
+        }
+        for (Size a = 0; a < classes; ++a) {
+            Quad up = splat(0);
+            for (Size b = 0; b < classes; ++b) {
+                if (a == b) continue;
+                Quad down = splat(0);
+                for (int q = 0; q < QUADS && 4 * q < shape.lanes; ++q) {
+                    if constexpr (WEIGHS) {
+                        up = add(up, only(above[q], load(weights + 4 * q)));
+                        down = add(down, unless(above[q], load(weights + 4 * q)));
+                    }
+                    if constexpr (SCALES) {
+                        scale_by(weights + 4 * q, choose(above[q], splat(factors[a]), splat(factors[b])));
+                    }
+                    if constexpr (PASS != WEIGH) {
+                        add_to(losses + 4 * q, choose(above[q], splat(loss[a]), splat(loss[b])));
+                    }
+                }
+                if constexpr (WEIGHS) add_to(masses + 4 * b, down);
+                weights += shape.lanes, losses += shape.lanes;
+            }
+            if constexpr (WEIGHS) add_to(masses + 4 * a, up);
+        }
+    }
+    if constexpr (M == 2 && WEIGHS) store(masses, mass[0]), store(masses + 4, mass[1]);
+}
+
+// Takes some leaves through `count` rounds, adding their weights on each class to `masses`.
+template <int D, int M>
+void sweep(const Shape& shape, Pass kind, const Leaves& leaves, const double* rounds,
+           const double* factors, Size count, double* scratch, double* masses) {
+    const Size classes = M ? M : shape.classes;
+    for (; count > 0; --count, rounds += shape.width + classes, factors += classes) {
+        if (kind == CHARGE) {
+            pass_round<D, M, CHARGE>(shape, leaves, rounds, factors, scratch);
+        } else if (kind == TALLY) {
+            pass_round<D, M, TALLY>(shape, leaves, rounds, factors, scratch);
+        } else {
+            std::fill_n(scratch, 4 * classes, 0.0);
+            if (kind == WEIGH) pass_round<D, M, WEIGH>(shape, leaves, rounds, factors, scratch);
+            else pass_round<D, M, WEIGH_AND_CHARGE>(shape, leaves, rounds, factors, scratch);
+            for (Size c = 0; c < classes; ++c) *masses++ += sum_of(load(scratch + 4 * c));
+        }
+    }
+}
+
+#include "halfspace_tree_passes.hpp"
+
+template <int D, int M>
+constexpr Kernels KERNELS = {exponentiate, sweep<D, M>,      weigh<D, M>,     scale<M>,
+                             scan<D, M>,   tally_node<D, M>, tally_leaf<D, M>};

@@ -1,0 +1,222 @@
+// The kernels that walk the dual tree. Included by halfspace_passes.hpp.
+
+// Visits between asking for a leaf and reading it. A round on a large grid waits on memory.
+constexpr Size AHEAD = 4;
+
+// Moves a visit's weights above and below from its own scale to its parent's, and adds them there.
+INLINED void hand_up(const Visit& visit, Size pair, double above, double below, double* parts) {
+    const double ratio = visit.share[pair * FAN] / std::max(above + below, DBL_MIN);
+    visit.parent[2 * pair] += parts[2 * pair] = above * ratio;
+    visit.parent[2 * pair + 1] += parts[2 * pair + 1] = below * ratio;
+}
+
+// Adds the weight on each class to `mass`, and records the visits that `scale` will need.
+template <int D, int M>
+void weigh(const Shape& shape, Forest& walked, const double* units, double* mass) {
+    const Size width = D ? D : shape.width, classes = M ? M : shape.classes;
+    const Size pairs = classes * (classes - 1);
+    const Forest forest = walked;
+    Size nodes = forest.roots, leaves = 0;
+    for (Size at = 0; at < nodes; ++at) {
+        Visit& visit = forest.node_visits[at];
+        const Size index = visit.index;
+        const Node node = forest.nodes[index];
+        double* weights = forest.node_weights + index * pairs * FAN;
+        double* parts = forest.node_parts + at * 2 * pairs;
+        if (at + AHEAD < nodes) {
+            const Size next = forest.node_visits[at + AHEAD].index;
+            quads::prefetch(forest.boxes + next * width * 2 * FAN, width * 2 * FAN);
+            quads::prefetch(forest.node_weights + next * pairs * FAN, 2 * FAN);
+        }
+        Quad above[2], below[2];
+        test_boxes<D>(shape, forest.boxes + index * width * 2 * FAN, node.face, units, above, below);
+        visit.above = std::uint16_t(packed<2>(above)), visit.below = std::uint16_t(packed<2>(below));
+        for (Size pair = 0; pair < pairs; ++pair) {
+            const Quad left = load(weights + pair * FAN), right = load(weights + pair * FAN + 4);
+            parts[2 * pair] = sum_of(add(only(above[0], left), only(above[1], right)));
+            parts[2 * pair + 1] = sum_of(add(only(below[0], left), only(below[1], right)));
+        }
+        unsigned crossed = forest.awake[index] & ~(visit.above | visit.below);
+        for (; crossed; crossed &= crossed - 1) {
+            const int slot = quads::lowest_bit(crossed);
+            Visit& child = node.height == 1 ? forest.leaf_visits[leaves++] : forest.node_visits[nodes++];
+            child.index = node.first + slot, child.face = node.face;
+            child.share = weights + slot, child.parent = parts;
+        }
+    }
+    for (Size at = 0; at < leaves; ++at) {
+        Visit& visit = forest.leaf_visits[at];
+        const Size index = visit.index;
+        if (at + AHEAD < leaves) {
+            const Size next = forest.leaf_visits[at + AHEAD].index;
+            quads::prefetch(forest.planes + next * width * LEAF, width * LEAF);
+            quads::prefetch(forest.leaf_weights + next * pairs * LEAF, 2 * LEAF);
+        }
+        Quad above[QUADS];
+        test_planes<D>(shape, forest.planes + index * width * LEAF, visit.face, units, above);
+        visit.above = std::uint16_t(packed<QUADS>(above));
+        const double* weights = forest.leaf_weights + index * pairs * LEAF;
+        for (Size pair = 0; pair < pairs; ++pair, weights += LEAF) {
+            Quad up = only(above[0], load(weights)), down = unless(above[0], load(weights));
+            for (int q = 1; q < QUADS; ++q) {
+                up = add(up, only(above[q], load(weights + 4 * q)));
+                down = add(down, unless(above[q], load(weights + 4 * q)));
+            }
+            hand_up(visit, pair, sum_of(up), sum_of(down), forest.leaf_parts + at * 2 * pairs);
+        }
+    }
+    for (Size at = nodes - 1; at >= forest.roots; --at) {
+        double* parts = forest.node_parts + at * 2 * pairs;
+        for (Size pair = 0; pair < pairs; ++pair) {
+            hand_up(forest.node_visits[at], pair, parts[2 * pair], parts[2 * pair + 1], parts);
+        }
+    }
+    const double* parts = forest.node_parts;
+    for (Size root = 0; root < forest.roots; ++root) {
+        for (Size a = 0; a < classes; ++a) {
+            for (Size b = 0; b < classes; ++b) {
+                if (a != b) mass[a] += parts[0], mass[b] += parts[1], parts += 2;
+            }
+        }
+    }
+    walked.nodes_visited = nodes, walked.leaves_visited = leaves;
+}
+
+// Multiplies one visit's row of COUNT quads for each pair, and renews its entries in its parent.
+// What that leaves in a crossed child's entry is overwritten in the child's own turn.
+template <int COUNT>
+INLINED void scale_visit(Size classes, const Visit& visit, const double* parts,
+                         const double* factors, double* weights) {
+    Quad above[COUNT];
+    for (int q = 0; q < COUNT; ++q) above[q] = mask_of(visit.above >> 4 * q);
+    double* share = visit.share;
+    for (Size a = 0; a < classes; ++a) {
+        for (Size b = 0; b < classes; ++b) {
+            if (a == b) continue;
+            const Quad up = splat(factors[a]), down = splat(factors[b]);
+            for (int q = 0; q < COUNT; ++q, weights += 4) scale_by(weights, choose(above[q], up, down));
+            if (share) *share = parts[0] * factors[a] + parts[1] * factors[b], share += FAN;
+            parts += 2;
+        }
+    }
+}
+
+// Multiplies each weight by the factor of its class at the input that `weigh` last saw.
+template <int M>
+void scale(const Shape& shape, Forest& walked, const double* given) {
+    const Size classes = M ? M : shape.classes, pairs = classes * (classes - 1);
+    const Forest forest = walked;
+    const double two[2] = {given[0], given[1]};  // a copy cannot alias the weights
+    const double* factors = M == 2 ? two : given;
+    for (Size at = 0; at < forest.nodes_visited; ++at) {
+        const Visit& visit = forest.node_visits[at];
+        scale_visit<2>(classes, visit, forest.node_parts + at * 2 * pairs, factors,
+                       forest.node_weights + visit.index * pairs * FAN);
+    }
+    for (Size at = 0; at < forest.leaves_visited; ++at) {
+        const Visit& visit = forest.leaf_visits[at];
+        scale_visit<QUADS>(classes, visit, forest.leaf_parts + at * 2 * pairs, factors,
+                           forest.leaf_weights + visit.index * pairs * LEAF);
+    }
+}
+
+// Lists the rounds in [begin, end) that cross one box, and adds the losses of the rest to `sums`,
+// which has a spare third row. Returns how many it listed.
+template <int D, int M>
+Size scan(const Shape& shape, const double* box, int face, const double* log, std::int32_t begin,
+          std::int32_t end, std::int32_t* crossing, double* sums) {
+    const Size width = D ? D : shape.width, classes = M ? M : shape.classes;
+    Size count = 0;
+    for (std::int32_t round = begin; round < end; ++round) {
+        const double *units = log + round * (width + classes), *row = box;
+        double least = row[0], most = row[FAN];
+        for (Size j = 0; j < width; ++j) {
+            if (j == face) {
+                least += units[j], most += units[j];
+            } else {
+                row += 2 * FAN;
+                const int low = FAN * std::signbit(units[j]);
+                least += row[low] * units[j], most += row[FAN - low] * units[j];
+            }
+        }
+        const int side = 2 - 2 * (least > 0) - (most <= 0);
+        for (Size c = 0; c < classes; ++c) sums[side * classes + c] += units[width + c];
+        crossing[count] = round;
+        count += side >> 1;
+    }
+    return count;
+}
+
+// For each listed round, sets a bit for each child that it crosses, and adds its losses to the
+// sums of the others. Each entry of `sums` is FAN wide.
+template <int D, int M>
+void tally_node(const Shape& shape, const double* boxes, int face, const double* log,
+                const std::int32_t* list, Size count, std::uint8_t* crossed, double* sums) {
+    const Size width = D ? D : shape.width, classes = M ? M : shape.classes;
+    for (Size at = 0; at < count; ++at) {
+        const double* units = log + list[at] * (width + classes);
+        Quad above[2], below[2];
+        test_boxes<D>(shape, boxes, face, units, above, below);
+        crossed[at] = std::uint8_t(~(packed<2>(above) | packed<2>(below)));
+        for (Size c = 0; c < classes; ++c) {
+            const Quad loss = splat(units[width + c]);
+            for (int q = 0; q < 2; ++q) {
+                add_to(sums + c * FAN + 4 * q, only(above[q], loss));
+                add_to(sums + (classes + c) * FAN + 4 * q, only(below[q], loss));
+            }
+        }
+    }
+}
+
+// Charges a leaf for the listed rounds, and for `sums` from the rounds that missed its box.
+// Writes each pair's least loss to `bounds`. Entries of `sums` and of `bounds` lie FAN apart.
+template <int D, int M>
+void tally_leaf(const Shape& shape, const double* planes, int face, const double* log,
+                const std::int32_t* list, Size count, const double* sums, double* scratch,
+                double* losses, double* bounds) {
+    const Size width = D ? D : shape.width, classes = M ? M : shape.classes;
+    Quad two[2][QUADS];  // with two classes, each pair's losses stay in registers
+    if constexpr (M == 2) {
+        for (int q = 0; q < QUADS; ++q) {
+            two[0][q] = splat(sums[0] + sums[3 * FAN]), two[1][q] = splat(sums[FAN] + sums[2 * FAN]);
+        }
+    } else {
+        for (Size row = 0; row < 2 * classes; ++row) {
+            std::fill_n(scratch + row * LEAF, LEAF, sums[row * FAN]);
+        }
+    }
+    for (Size at = 0; at < count; ++at) {
+        const double *units = log + list[at] * (width + classes), *loss = units + width;
+        Quad above[QUADS];
+        test_planes<D>(shape, planes, face, units, above);
+        if constexpr (M == 2) {
+            const Quad first = splat(loss[0]), second = splat(loss[1]);
+            for (int q = 0; q < QUADS; ++q) {
+                const Quad swap = only(above[q], toggle(first, second));
+                two[0][q] = add(two[0][q], toggle(second, swap));
+                two[1][q] = add(two[1][q], toggle(first, swap));
+            }
+        } else {
+            for (Size c = 0; c < classes; ++c) {
+                const Quad lost = splat(loss[c]);
+                for (int q = 0; q < QUADS; ++q) {
+                    add_to(scratch + c * LEAF + 4 * q, only(above[q], lost));
+                    add_to(scratch + (classes + c) * LEAF + 4 * q, unless(above[q], lost));
+                }
+            }
+        }
+    }
+    for (Size a = 0; a < classes; ++a) {
+        for (Size b = 0; b < classes; ++b) {
+            if (a == b) continue;
+            Quad least = splat(INFINITY);
+            for (int q = 0; q < QUADS; ++q, losses += 4) {
+                add_to(losses, M == 2 ? two[a][q]
+                                      : add(load(scratch + a * LEAF + 4 * q),
+                                            load(scratch + (classes + b) * LEAF + 4 * q)));
+                least = lesser(least, load(losses));
+            }
+            *bounds = least_of(least), bounds += FAN;
+        }
+    }
+}
