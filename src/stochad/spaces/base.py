@@ -42,7 +42,7 @@ class Best:
     Attributes:
         loss: The total loss of `hypothesis`.
         hypothesis: A member of the space, with `predict(Z)`.
-        lower_bound: No member has a smaller loss. It equals `loss` unless an interval was asked for.
+        lower_bound: No member has less. It equals `loss` unless an interval was asked for.
     """
 
     loss: float
@@ -98,6 +98,23 @@ class Space(ABC):
                 f"a grid of {self!r} on {distinct:,} distinct inputs would pass its budget "
                 f"(max_experts={max_experts:,}); {capacity:,} inputs would fit"
             )
+
+    def _check_built(self, grid: Grid, max_experts: int) -> None:  # noqa: B027
+        """Raise GridTooLarge for a grid whose size could not be known in advance."""
+
+    def _rows_that_fit(self, rows: Floats, order: Indices, classes: int, max_experts: int) -> int:
+        """The longest start of rows[order] whose grid fits. Repeated rows cost nothing."""
+        capacity = self._capacity(max_experts, rows.shape[1], classes)
+        count = capacity + 1
+        while len(firsts := first_occurrences(rows[order[:count]])) <= capacity:
+            if count >= len(rows):
+                return len(rows)
+            count *= 4
+        return int(firsts[capacity])
+
+    def _with_labels(self, labels: Sequence[Hashable]) -> Space:
+        """The space for these classes, where its hypotheses give labels and not indices."""
+        return self
 
     @abstractmethod
     def _build(self, rows: Floats, classes: int, threads: int = 1) -> Grid:

@@ -1,0 +1,10 @@
+from collections.abc import Hashable
+
+from stochad._types import Floats
+
+class RowReader:
+    @property
+    def width(self) -> int: ...
+    def __init__(self, width: int, names: tuple[Hashable, ...] | None, lenient: bool) -> None: ...
+
+def read_cells(cells: list[object], out: Floats, start: int, lenient: bool) -> int: ...

@@ -1,0 +1,9 @@
+from collections.abc import Callable
+
+from stochad._core.pool import Pool
+from stochad._types import Floats, Indices
+
+class TablePool(Pool):
+    def __init__(
+        self, evaluate: Callable[[Floats], Indices], size: int, width: int, outputs: int, eta: float
+    ) -> None: ...

@@ -1,0 +1,1 @@
+"""The learners: checks, lanes and results around the compiled round."""

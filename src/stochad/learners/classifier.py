@@ -1,0 +1,327 @@
+"""Classification with full information."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from stochad._checks import RowError
+from stochad._core import learner as core
+from stochad._types import Floats, Indices, State
+from stochad.checkpoint import restored_names, stored_names
+from stochad.columns import Batch
+from stochad.experts import Expert, SklearnExpert
+from stochad.feedback import LossRange, cost_matrix, mistakes
+from stochad.labels import Labels
+from stochad.learners.base import Learner
+from stochad.learners.interrupts import uninterrupted
+from stochad.learners.results import Record, Run, joined
+from stochad.learners.settings import HistoryLimit, Seed, Settings, key_from
+from stochad.mixing import Task
+from stochad.spaces.base import DEFAULT_EXPERTS, PAPER_EXPERTS
+
+
+class EStochAd(Learner):
+    """An online classifier for i.i.d. inputs and labels that may be adversarial.
+
+    After Lazaric and Munos (2012), "Learning with stochastic inputs and adversarial outputs".
+
+    Args:
+        space: The hypotheses to compete with. By default `Auto()`.
+        classes: The labels, or their number. By default (0, 1); `Auto` discovers them.
+        seed: Fixes every random choice.
+        eta: A fixed learning rate, in place of sqrt(8 ln N / n) for each epoch.
+        max_experts: The most hypotheses to store. Past it, a grid uses a sample of the inputs.
+        costs: `costs[true][predicted]`, in the order of `classes`, in place of the 0/1 loss.
+        loss_range: The least and greatest loss. By default [0, 1], widened to hold `costs`.
+        warm: Also mix in a lane that starts each epoch from its losses on the past rounds.
+        experts: Your own functions, River models or scikit-learn models, to join the mix.
+        history: The most past rows that each lane keeps. None keeps them all.
+        threads: Threads for building grids and for large dense pools. Results do not change.
+        known_inputs: The inputs to come, in any order. The first grid is built on them.
+        unlabelled: Other draws from the same source. The first grid is built on them.
+
+    Examples:
+        >>> import numpy as np, stochad as sa
+        >>> X = np.random.default_rng(0).random(2000)
+        >>> learner = sa.EStochAd(sa.Thresholds(), seed=0)
+        >>> run = learner.run(X, X > 0.3)
+        >>> bool(run.losses.mean() < 0.1), learner.policy(0.9).round(2).tolist()
+        (True, [0.0, 1.0])
+    """
+
+    _feedback_assumption = "each round's first draw is the one scored and the labels cannot see it"
+
+    def __init__(
+        self,
+        space: Any = None,
+        classes: Any = None,
+        *,
+        seed: Seed = None,
+        eta: float | None = None,
+        max_experts: int = DEFAULT_EXPERTS,
+        costs: Any = None,
+        loss_range: tuple[float, float] | None = None,
+        warm: bool = False,
+        experts: Sequence[Any] = (),
+        history: HistoryLimit = "auto",
+        threads: int = 1,
+        known_inputs: Any = None,
+        unlabelled: Any = None,
+    ) -> None:
+        settings = Settings(space, eta, max_experts, warm, history, threads)
+        if classes is None and costs is not None and hasattr(costs, "__len__"):
+            classes = max(2, len(costs))
+        if classes is None and settings.auto:
+            labels = Labels((), "label", growing=True)
+        else:
+            labels = Labels.declared("classes", 2 if classes is None else classes, "label")
+        self._set_losses(labels, costs, loss_range)
+        super().__init__(settings, core.Learner(key_from(seed)), experts, known_inputs, unlabelled)
+        for expert in self._experts:
+            if labels.growing and isinstance(expert, SklearnExpert) and not expert.fitted:
+                raise ValueError(f"{expert.name} must know the classes first: pass classes=")
+
+    @classmethod
+    def paper(
+        cls,
+        space: Any,
+        classes: Any = None,
+        *,
+        seed: Seed = None,
+        max_experts: int = PAPER_EXPERTS,
+        costs: Any = None,
+        loss_range: tuple[float, float] | None = None,
+        threads: int = 1,
+        known_inputs: Any = None,
+        unlabelled: Any = None,
+    ) -> Self:
+        """Algorithm 1 as printed: the full grid, and eta = sqrt(2 ln N / n).
+
+        It raises `GridTooLarge` before it would build a grid of more than `max_experts`.
+        """
+        learner = cls(
+            space,
+            classes,
+            seed=seed,
+            max_experts=max_experts,
+            costs=costs,
+            loss_range=loss_range,
+            history=None,
+            threads=threads,
+            known_inputs=known_inputs,
+            unlabelled=unlabelled,
+        )
+        learner._as_printed()
+        return learner
+
+    def _set_losses(self, labels: Labels, costs: Any, loss_range: Any) -> None:
+        self._costs = None if costs is None else cost_matrix(costs, len(labels))
+        self._range = LossRange.declared(loss_range, self._costs)
+        self._set_labels(labels)
+
+    def _set_labels(self, labels: Labels) -> None:
+        self._labels = labels
+        usable = self._costs is not None or self._range.holds_mistakes()
+        scaled = self._range.scaled(self._matrix(len(labels))).tolist() if usable else []
+        # For `learn`: each label's losses and index.
+        self._lessons = {
+            label: (losses, index)
+            for index, (label, losses) in enumerate(zip(labels.values, scaled, strict=False))
+        }
+
+    def _matrix(self, classes: int) -> Floats:
+        return mistakes(classes) if self._costs is None else self._costs
+
+    @property
+    def classes(self) -> tuple[Hashable, ...]:
+        """The class of each entry of a policy. Discovered classes are sorted where they can be."""
+        return self._labels.shown()
+
+    def policy(self, x: Any) -> Floats:
+        """The distribution that the learner plays at `x`, one entry a class. It changes nothing."""
+        with self._guard:
+            return self._in_order(self._core.policy()) if self._look(x) else np.empty(0)
+
+    def predict_proba(self, x: Any) -> Floats:
+        """The forecast of the label at `x`. For one cold lane it is the policy."""
+        with self._guard:
+            return self._in_order(self._core.forecast()) if self._look(x) else np.empty(0)
+
+    def predict(self, x: Any) -> Any:
+        """A fresh draw from the policy, or None while no class is known.
+
+        The guarantees are about this draw, not about the likeliest class.
+        """
+        with self._guard:
+            if self._core.read(x) or self._look(x):
+                return self._labels.values[self._core.draw()[0]]
+            return None
+
+    def _look(self, x: Any) -> bool:
+        """Make `x` the core's row. False if there is no class to predict yet."""
+        if not self._labels.values:
+            self._read_row(x)
+            return False
+        if not self._core.read(x):
+            self._show(x)
+        return True
+
+    def _in_order(self, values: list[float]) -> Floats:
+        labels = self._labels
+        return np.array([values[index] for index in labels.order] if labels.growing else values)
+
+    def learn(self, x: Any, y: Any = None, *, losses: Any = None) -> None:
+        """Learn one round from its label `y`, or from `losses`, one for each class."""
+        with self._guard:
+            lesson: tuple[Any, int] | None = None
+            if losses is None:
+                try:  # noqa: SIM105  (contextlib.suppress would double the cost of a round)
+                    lesson = self._lessons[y]
+                except (KeyError, TypeError):
+                    pass
+            elif y is None and not self._labels.growing:
+                scaled = self._range.check_vector(losses, len(self._labels.values))
+                lesson = scaled and (scaled, -1)  # type: ignore[assignment]
+            if lesson and self._core.read(x):
+                self._core.learn(*lesson)
+                return
+            batch, row = self._read_row(x), self.rounds
+            try:
+                checked = self._check(
+                    1, None if y is None and losses is not None else [y], _one_row(losses)
+                )
+            except RowError as error:
+                raise RowError(row, error.cause) from None
+            self._run(batch, *checked)
+
+    def run(self, X: Any, y: Any = None, *, losses: Any = None) -> Run:
+        """Predict then learn each row in turn, as the step calls would. Call it again to go on.
+
+        The whole batch is checked before any of it is learned. After Ctrl-C, `rounds` says how
+        far it got.
+        """
+        with self._guard:
+            batch = self._fixed_columns().read(X)
+            table, labels, arrivals = self._check(len(batch.table), y, losses)
+            record = self._run(batch, table, labels, arrivals)
+            order = self._labels.order if self._labels.growing else slice(None)
+            realised = table[np.arange(len(table)), record.choices]
+            realised[record.choices < 0] = 1
+            return Run(
+                self._labels.take(record.choices),
+                record.policies[:, order],
+                record.forecasts[:, order],
+                realised,
+                self._range.unscaled(record.expected_losses),
+                self.classes,
+            )
+
+    def _check(
+        self, rows: int, y: Any, losses: Any
+    ) -> tuple[Floats, Indices, dict[int, list[Hashable]]]:
+        """The losses in the lanes' order, the labels' indices, and new classes by row."""
+        known = self._labels
+        if (y is None) == (losses is None):
+            raise ValueError("give the label y or the vector losses=, and not both")
+        if y is not None:
+            if self._costs is None and not self._range.holds_mistakes():
+                raise ValueError("a label's losses, 0 and 1, are outside this loss_range")
+            labels, new = known.indices(y, rows)
+            table = self._matrix(len(known) + len(new))[labels]
+            return table, labels, {row: [label] for row, label in new.items()}
+        table = self._range.check_table(losses, rows, len(known) or None)
+        unlabelled = np.full(rows, -1, dtype=np.intp)
+        if not known.values and rows:
+            first = Labels.declared("the entries of a loss vector", table.shape[1], "label")
+            return table, unlabelled, {-1: first.values}
+        return table[:, np.argsort(known.order)] if known.growing else table, unlabelled, {}
+
+    def _run(
+        self, batch: Batch, table: Floats, labels: Indices, arrivals: dict[int, list[Hashable]]
+    ) -> Record:
+        given, records, start = self._range.scaled(table), [], 0
+        before = self._labels
+        try:
+            for row, classes in arrivals.items():
+                if row < 0:
+                    self._set_labels(before.extended(*classes))
+                    continue
+                records += self._play(batch, given, labels, start, row)
+                with uninterrupted():
+                    records.append(self._meet(classes[0], batch, given, labels, row))
+                start = row + 1
+            records += self._play(batch, given, labels, start, len(table))
+        finally:
+            if self.rounds == 0:
+                self._set_labels(before)
+        return joined(records, len(self._labels))
+
+    def _meet(
+        self, label: Hashable, batch: Batch, given: Floats, labels: Indices, row: int
+    ) -> Record:
+        """The round in which a class first appears. The learner played without it, and lost."""
+        choice, policy, forecast = -1, [], []
+        if self._labels.values:
+            self._adopt(batch.arrivals.get(row, self._columns))
+            self._show_row(batch, row)
+            policy, forecast = self._core.policy(), self._core.forecast()
+            self._core.draws = 0
+            choice = self._core.draw()[0]
+        self._set_labels(self._labels.extended(label))
+        mistake, total = self._range.scaled(np.ones(1)), self._core.loss
+        self._play(batch, given, labels, row, row + 1)
+        self._core.loss = total + mistake[0]
+        return Record(
+            np.array([choice]), np.array([policy]), np.array([forecast]), mistake, mistake
+        )
+
+    def _outputs(self) -> int:
+        return len(self._labels)
+
+    def _output_names(self) -> Sequence[Hashable]:
+        return self._labels.values
+
+    def _task(self, width: int) -> Task:
+        costs = None if self._costs is None else self._range.scaled(self._costs)
+        return Task("classify", width, self._outputs(), costs)
+
+    def _advice(self, expert: Expert) -> tuple[Floats, Floats]:
+        return expert.advice(self._cells, self._columns, self._labels, self._costs)
+
+    def _train_experts(self, given: Floats, label: int) -> None:
+        if label >= 0:
+            for expert in self._experts:
+                expert.learn(self._cells, self._columns, self._labels.values[label], self._labels)
+
+    def _in_units(self, loss: float, rounds: int) -> float:
+        return loss * self._range.span + rounds * self._range.low
+
+    def _supplied(self) -> dict[str, Any]:
+        return super()._supplied() | {"classes": self._labels.values}
+
+    def _state(self) -> State:
+        with self._guard:
+            return self._shared_state() | {
+                "classes": stored_names(self._labels.values),
+                "discovers_classes": self._labels.growing,
+                "costs": self._costs,
+                "loss_range": [self._range.low, self._range.high],
+            }
+
+    @classmethod
+    def _from_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
+        learner = cls.__new__(cls)
+        values = restored_names(state["classes"], supplied, "classes")
+        if len(values) > 1 or not state["discovers_classes"]:
+            Labels.declared("classes", values, "label")
+        labels = Labels(values, "label", bool(state["discovers_classes"]))
+        learner._set_losses(labels, state["costs"], state["loss_range"])
+        learner._restore_shared(state, supplied, core.Learner(state["key"]))
+        return learner
+
+
+def _one_row(losses: Any) -> list[Any] | None:
+    return None if losses is None else [losses]
