@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from stochad._core.arrangement import Walk
 from stochad._core.planes import keep_new, normalise
 from stochad._core.separation import Separator
+from stochad._core.sweep import MAX_POINTS, join_lines, turn_lines
 from stochad._types import Floats, Indices
 from stochad.spaces.halfspace_frame import (
     MAX_WALKED,
@@ -20,15 +21,17 @@ from stochad.spaces.halfspace_frame import (
     shuffle,
     spanning_columns,
     unit_rows,
+    widened,
 )
 
 Part = TypeVar("Part")
 _PART_PLANES = 2**12
+_PART_PIVOTS = 64
 _MOST_COUNTED = 1000
 
 
 def most_planes(rows: int, width: int) -> int:
-    """The most dichotomies of `rows` points, less the constant, counting each pair of sides once."""
+    """The most ways in which a plane can split `rows` points into two sets, neither empty."""
     gaps = max(rows - 1, 0)
     if width >= gaps:
         return 2**gaps - 1
@@ -48,6 +51,10 @@ def enumerate_planes(units: Floats, threads: int) -> Floats:
     columns = spanning_columns(units, MAX_WALKED)
     if columns is not None and len(columns) <= 1:
         return _cuts_of_a_line(units, columns)
+    if columns is not None and len(columns) == 2 and count > 3:
+        swept = _swept(units[:, columns], threads)
+        if swept is not None:
+            return widened(swept, columns, width)
     most = most_planes(count, width if columns is None else len(columns))
     units = units[shuffle(count)]
     if columns is None or (len(columns) < width and len(columns) == count - 1):
@@ -77,6 +84,27 @@ def _cuts_of_a_line(units: Floats, columns: Indices) -> Floats:
     return planes
 
 
+def _swept(points: Floats, threads: int) -> Floats | None:
+    """The planes of points in general position in the plane, or None if they are not."""
+    count = len(points)
+    if count > MAX_POINTS:
+        return None
+    points = np.ascontiguousarray(points[np.argsort(points[:, 1], kind="stable")])
+    planes = np.empty((most_planes(count, 2), 3))
+    edges = [*range(0, count, _PART_PIVOTS), count]
+
+    def sweep(step: Callable[[Floats, int, int, Floats], Part]) -> Generator[Part, None, None]:
+        return _in_order(
+            lambda part: step(points, edges[part], edges[part + 1], planes), len(edges) - 1, threads
+        )
+
+    with closing(sweep(turn_lines)) as clear:
+        if not all(clear):
+            return None
+    list(sweep(join_lines))
+    return planes
+
+
 def _walked_parts(
     units: Floats, columns: Indices, most: int, threads: int
 ) -> Generator[Floats, None, None]:
@@ -92,11 +120,7 @@ def _walked_parts(
 
     seen, total = np.zeros(2 ** (most * 3 // 2).bit_length(), np.uint64), int(names.sum())
     for planes, sums in _in_order(cells, orthants << levels, threads if levels else 1):
-        planes = planes[: keep_new(planes, sums, total, seen)]
-        if len(columns) < units.shape[1]:
-            planes, narrow = np.zeros((len(planes), units.shape[1] + 1)), planes
-            planes[:, [*columns, -1]] = narrow
-        yield planes
+        yield widened(planes[: keep_new(planes, sums, total, seen)], columns, units.shape[1])
 
 
 def _separated_parts(units: Floats, most: int, threads: int) -> Generator[Floats, None, None]:
@@ -108,12 +132,12 @@ def _separated_parts(units: Floats, most: int, threads: int) -> Generator[Floats
         normalise(planes)
         return planes
 
-    yield from _in_order(dichotomies, 2**levels, threads if levels else 1)
+    yield from _in_order(dichotomies, 2**levels, threads)
 
 
-def _in_order(job: Callable[[int], Part], count: int, threads: int) -> Iterator[Part]:
+def _in_order(job: Callable[[int], Part], count: int, threads: int) -> Generator[Part, None, None]:
     """`job(0)`, `job(1)` and so on. The threads end with the call, so a later fork is safe."""
-    if threads == 1:
+    if min(threads, count) == 1:
         yield from map(job, range(count))
         return
     pool = ThreadPoolExecutor(min(threads, count))

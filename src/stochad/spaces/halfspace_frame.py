@@ -49,6 +49,15 @@ def spanning_columns(units: Floats, most: int) -> Indices | None:
     return None
 
 
+def widened(planes: Floats, columns: Indices, width: int) -> Floats:
+    """Planes in `columns` alone, as planes in all `width` columns."""
+    if len(columns) == width:
+        return planes
+    wide = np.zeros((*planes.shape[:-1], width + 1))
+    wide[..., [*columns, -1]] = planes
+    return wide
+
+
 def unit_rows(units: Floats) -> tuple[Floats, Floats]:
     """The lifted rows at length 1 in a basis of their span, and that basis, one vector a row."""
     rows = lifted(units)

@@ -17,6 +17,7 @@ from stochad.spaces.halfspace_frame import (
     shuffle,
     spanning_columns,
     unit_rows,
+    widened,
 )
 from stochad.spaces.halfspace_grid import Halfspace
 
@@ -154,8 +155,7 @@ def _separate(units: Floats, columns: Indices | None, gains: Floats, split: _Spl
         if not 0 < split.least < cap * 2.0**-16:
             break
     if split.plane is not None:
-        split.plane, narrow = np.zeros(units.shape[1] + 1), split.plane
-        split.plane[[*columns, -1]] = narrow
+        split.plane = widened(split.plane, columns, units.shape[1])
 
 
 def _branch_on_cells(rows: Floats, gains: Floats, split: _Split) -> None:
