@@ -48,25 +48,3 @@ cdef class CellPool(Pool):
 
     # Derive all that the engine keeps from the truth.
     cdef int rebuild(self) except -1 nogil
-
-
-# A tree over `count` leaves is a heap: node i has children 2i and 2i + 1, and the nodes from
-# `count` up are leaves. Its deepest level starts at node `deepest` and holds the leftmost leaves.
-
-cdef inline int depth_of(Py_ssize_t count) noexcept nogil:
-    cdef int depth = 0
-    while (<Py_ssize_t>1 << depth) < count:
-        depth += 1
-    return depth
-
-
-cdef inline Py_ssize_t leaf_of(
-    Py_ssize_t cell, Py_ssize_t count, Py_ssize_t deepest
-) noexcept nogil:
-    return deepest + cell - count * (deepest + cell >= 2 * count)
-
-
-cdef inline Py_ssize_t cell_of(
-    Py_ssize_t leaf, Py_ssize_t count, Py_ssize_t deepest
-) noexcept nogil:
-    return leaf - deepest + count * (leaf < deepest)

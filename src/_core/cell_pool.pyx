@@ -41,7 +41,7 @@ cdef class CellPool(Pool):
 
     cdef void look_ahead(self, const double* X, Py_ssize_t rows) noexcept nogil:
         # The rows' binary searches advance together, so that their cache misses overlap.
-        cdef Py_ssize_t column, row, span, half, width = self.width, columns = self.columns
+        cdef Py_ssize_t column, row, cell, span, half, width = self.width, columns = self.columns
         cdef Py_ssize_t* cells
         cdef const double* values
         cdef const double* cuts
@@ -57,7 +57,8 @@ cdef class CellPool(Pool):
                 span -= half
                 cuts = &self.cuts[self.starts[column] + half - 1]
                 for row in range(rows):
-                    cells[row * columns] += half * (values[row * width] >= cuts[cells[row * columns]])
+                    cell = cells[row * columns]
+                    cells[row * columns] = cell + half * (values[row * width] >= cuts[cell])
 
     cdef const Py_ssize_t* locate(self, const double* x) noexcept nogil:
         if self.cursor >= self.ahead_count or memcmp(
@@ -90,7 +91,7 @@ cdef class CellPool(Pool):
             first, stop = changed, changed + 1
         else:
             changed = ALL_CLASSES
-        for label in range(first, stop):
+        for label in range(self.classes):
             step[label] = min(loss[label], LARGEST_CHARGE) - common
             self.totals[label] += step[label]
         for column in range(self.columns):

@@ -1,6 +1,6 @@
 """Exponential weights over one-cut hypotheses with many classes, by a scan of the cuts."""
 
-from libc.math cimport INFINITY, exp, fabs, log
+from libc.math cimport INFINITY, exp, log
 
 from stochad._core.cell_pool cimport ALL_CLASSES, NO_CLASS, CellPool
 from stochad._core.decay cimport Decay, decay
@@ -155,15 +155,12 @@ cdef class CutScan(CellPool):
     cdef int charge(self, const double* x, const double* loss) except -1 nogil:
         cdef const Py_ssize_t* cells = self.locate(x)
         cdef Py_ssize_t label, changed = self.record(cells, loss)
-        cdef double least = 0, spread = 0
+        cdef double least, spread = 0
         if changed == NO_CLASS:
             return 0
-        if changed == ALL_CLASSES:
-            least = least_of(&self.step[0], self.classes)
-            for label in range(self.classes):
-                spread = max(spread, self.step[label] - least)
-        else:
-            spread = fabs(self.step[changed])
+        least = least_of(&self.step[0], self.classes)
+        for label in range(self.classes):
+            spread = max(spread, self.step[label] - least)
         self.drift += self.eta * spread
         self.rounds += 1
         if self.drift > DRIFT or self.rounds >= ROUNDS_BETWEEN_REBUILDS:
@@ -172,10 +169,7 @@ cdef class CutScan(CellPool):
             self.reward(cells, changed, exp(self.eta * spread))
             return 0
         for label in range(self.classes):
-            self.factors[label] = (
-                decay(&self.rate, self.step[label] - least)
-                if changed == ALL_CLASSES or changed == label else 1
-            )
+            self.factors[label] = decay(&self.rate, self.step[label] - least)
         self.multiply(cells)
         return 0
 

@@ -1,5 +1,5 @@
-# The chain engines hold a sum of weights as (least, count): the least loss of its hypotheses, and
-# their total weight if the best of them weighs 1. Nothing underflows, whatever eta is.
+# The chain engines hold each sum of weights beside a loss that weighs 1, and compare two sums by
+# the lag between their losses. So nothing is lost to underflow, whatever eta is.
 
 from libc.math cimport exp
 

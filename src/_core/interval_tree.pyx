@@ -4,7 +4,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.string cimport memcmp, memcpy
 
-from stochad._core.cell_pool cimport NO_CLASS, CellPool, cell_of, depth_of, leaf_of
+from stochad._core.cell_pool cimport NO_CLASS, CellPool
 from stochad._core.decay cimport decay
 
 import numpy as np
@@ -17,6 +17,28 @@ cdef struct Weight:
 
 cdef enum:  # the matrices in `scratch`
     LEFT_LEAF, RIGHT_LEAF, PREFIX, SUFFIX, SPARE, SCRATCH_MATRICES
+
+
+# A tree over `count` leaves is a heap: node i has children 2i and 2i + 1, and the nodes from
+# `count` up are leaves. Its deepest level starts at node `deepest` and holds the leftmost leaves.
+
+cdef inline int depth_of(Py_ssize_t count) noexcept nogil:
+    cdef int depth = 0
+    while (<Py_ssize_t>1 << depth) < count:
+        depth += 1
+    return depth
+
+
+cdef inline Py_ssize_t leaf_of(
+    Py_ssize_t cell, Py_ssize_t count, Py_ssize_t deepest
+) noexcept nogil:
+    return deepest + cell - count * (deepest + cell >= 2 * count)
+
+
+cdef inline Py_ssize_t cell_of(
+    Py_ssize_t leaf, Py_ssize_t count, Py_ssize_t deepest
+) noexcept nogil:
+    return leaf - deepest + count * (leaf < deepest)
 
 
 cdef class IntervalTree(CellPool):
@@ -138,7 +160,7 @@ cdef class IntervalTree(CellPool):
         cdef Py_ssize_t before, changes, end, label, index, row = self.degrees * self.ends
         cdef const Weight* head
         cdef const Weight* tails
-        cdef double least = INFINITY, total = 0, loss
+        cdef double least = INFINITY, total = 0, loss, count
         cdef int summing
         for label in range(self.classes):
             out[label] = 0
@@ -152,9 +174,8 @@ cdef class IntervalTree(CellPool):
                         for index in range((self.degrees - changes) * self.ends * (head.count > 0)):
                             loss = head.least + tails[index].least
                             if summing:
-                                out[label] += (
-                                    head.count * tails[index].count * decay(&self.rate, loss - least)
-                                )
+                                count = head.count * tails[index].count
+                                out[label] += count * decay(&self.rate, loss - least)
                             else:
                                 least = min(least, loss)
                         head += 1

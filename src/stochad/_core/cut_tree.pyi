@@ -1,7 +1,7 @@
-from stochad._core.cell_pool import CellPool
+from stochad._core.cut_forest import CutForest
 from stochad._types import Floats, Indices
 
-class CutTree(CellPool):
+class CutTree(CutForest):
     def __init__(
         self,
         width: int,
@@ -11,5 +11,5 @@ class CutTree(CellPool):
         starts: Indices,
         cuts: Floats,
         constants: int,
-        pairs: Indices,
+        oriented: bool,
     ) -> None: ...

@@ -19,7 +19,7 @@ from stochad.spaces.pieces import MEMORY_LIMIT, Pieces, empty_table
 
 def tree_capacity(classes: int) -> int:
     """The most cuts, over all columns, that the segment trees hold."""
-    return MEMORY_LIMIT // (8 * (3 * classes * (classes - 1) + 2 * classes + 1))
+    return MEMORY_LIMIT // (14 * classes * (classes - 1) + 8 * classes + 8)
 
 
 def scan_capacity(classes: int) -> int:
@@ -99,7 +99,7 @@ class CutGrid(Grid):
         cuts, classes = len(self._cuts), self._classes
         tree_fits = cuts <= tree_capacity(classes)
         if (cuts > longest_scan(classes) * len(self._features) and tree_fits) or not cuts:
-            return CutTree(*layout, self._constants, self._pairs())
+            return CutTree(*layout, self._constants, self._oriented)
         if self._oriented or cuts > scan_capacity(classes):
             raise GridTooLarge(f"{cuts:,} cuts with {classes} classes would not fit in memory")
         return CutScan(*layout)

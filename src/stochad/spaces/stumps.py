@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 from stochad._types import Floats, State
-from stochad.spaces.base import Best
+from stochad.spaces.base import Best, Grid
 from stochad.spaces.cut_grid import CutGrid, row_capacity
 from stochad.spaces.pieces import ChainSpace, best_on_column, excess_losses, losses_by_cell, scored
 
@@ -19,10 +19,10 @@ class Stumps(ChainSpace):
         8
     """
 
-    def _build(self, rows: Floats, classes: int, threads: int = 1) -> CutGrid:
+    def _build(self, rows: Floats, classes: int, threads: int = 1) -> Grid:
         return CutGrid._on(rows, classes)
 
-    def _restore_grid(self, state: State, width: int, classes: int) -> CutGrid:
+    def _restore_grid(self, state: State, width: int, classes: int) -> Grid:
         return CutGrid._restored(state, width, classes)
 
     def _capacity(self, max_experts: int, width: int, classes: int) -> int:

@@ -1,0 +1,14 @@
+from stochad._core.cell_pool import CellPool
+from stochad._types import Floats, Indices
+
+class CutForest(CellPool):
+    def __init__(
+        self,
+        width: int,
+        classes: int,
+        eta: float,
+        features: Indices,
+        starts: Indices,
+        cuts: Floats,
+        pairs: Indices,
+    ) -> None: ...
