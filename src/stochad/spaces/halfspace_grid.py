@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from stochad._checks import number_table, saved_array, whole_number
 from stochad._core.halfspace_dense import DensePool
 from stochad._core.halfspace_pool import HalfspacePool
+from stochad._core.halfspace_tree import TreePool
 from stochad._core.pool import Pool
 from stochad._types import Floats, Indices, State
 from stochad.spaces.base import Grid, GridTooLarge, Hypothesis
@@ -127,6 +128,8 @@ class HalfspaceGrid(Grid):
         return table
 
     def _pool(self, eta: float, horizon: int, threads: int = 1) -> Pool:
+        if len(self.centre) <= 3 and len(self.planes) >= 2000 and horizon >= 256:
+            return TreePool(self, eta)
         return DensePool(self, eta, threads)
 
     def _leaders(self, pool: Pool, count: int) -> list[tuple[float, Hypothesis]]:
