@@ -1,12 +1,14 @@
 """Lanes made of lanes, weighed by AdaHedge (de Rooij, van Erven, Grünwald and Koolen, 2014)."""
 
 from cpython.object cimport PyObject
-from libc.math cimport INFINITY, exp, expm1, fabs, log, log1p, sqrt
+from libc.math cimport INFINITY, exp, expm1, fabs, isnan, log, log1p, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
+from libcpp.vector cimport vector
 
 from stochad._core.draws cimport keyed_uniform, pick
 from stochad._core.lane cimport Feedback, Lane
+from stochad._core.pool_lane cimport PoolLane
 from stochad._core.target_loss cimport CUSTOM, SQUARED, TargetLoss
 
 import numpy as np
@@ -227,29 +229,23 @@ cdef class ClassMixer(Mixer):
 cdef class BanditMixer(Mixer):
     """A mix under bandit feedback, on loss estimates with implicit exploration (Neu, 2015).
 
-    A lane with an attribute `eta` keeps exponential weights, and learns from the mix's draws, which
-    can starve it. It is charged its mix loss, the quantity that its own proof bounds for any draws.
+    A pool's lane learns from the mix's draws, which can starve it. So it is charged its mix loss,
+    the quantity that its own proof bounds whoever draws.
     """
 
-    cdef double[::1] rates
+    cdef vector[bint] pooled
 
     def __init__(self, width, outputs, lanes, prior):
         super().__init__(width, outputs, lanes, prior)
-        self.rates = np.zeros(self.count)
-
-    cdef Py_ssize_t prepare(self, const double* X, Py_ssize_t rows) except -1:
-        cdef Py_ssize_t lane
-        rows = Mixer.prepare(self, X, rows)
-        for lane in range(self.count):
-            self.rates[lane] = getattr(<Lane>self.members[lane], "eta", 0.0)
-        return rows
+        self.pooled = [isinstance(lane, PoolLane) for lane in lanes.values()]
 
     cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
         cdef Py_ssize_t lane
         cdef double estimate, chance, rate
         cdef double exploration = 0.5 / sqrt(self.outputs * (self.rounds + 1.0))
         for lane in range(self.count):
-            chance, rate = self.advice[lane, feedback.action], self.rates[lane]
+            chance = self.advice[lane, feedback.action]
+            rate = (<PoolLane>self.members[lane]).pool.eta if self.pooled[lane] else 0
             estimate = feedback.cost / (feedback.probability + max(exploration, rate / 2))
             if rate > 1e-100:
                 self.losses[lane] = -log1p(chance * expm1(-rate * estimate)) / rate
@@ -274,13 +270,19 @@ cdef class TargetMixer(Mixer):
     cdef int distribution(self, const double* x, double* out) except -1 nogil:
         cdef Py_ssize_t lane
         cdef double low = INFINITY, high = -INFINITY
-        Mixer.distribution(self, x, out)
-        if not self.loss.convex:
-            lane = pick(&self.shares[0], self.count, keyed_uniform(self.seed, self.rounds, 0))
-            out[0] = self.advice[lane, 0]
+        cdef double* advice = &self.advice[0, 0]
+        cdef double mean = 0
         for lane in range(self.count):
-            low, high = min(low, self.advice[lane, 0]), max(high, self.advice[lane, 0])
-        out[0] = min(max(out[0], low), high)  # rounding may not leave the lanes' range
+            (<Lane>self.members[lane]).distribution(x, advice + lane)
+            if isnan(advice[lane]):  # it abstains
+                advice[lane] = advice[0]
+            mean += self.shares[lane] * advice[lane]
+            low, high = min(low, advice[lane]), max(high, advice[lane])
+        if self.loss.convex:
+            out[0] = min(max(mean, low), high)  # rounding may not leave the lanes' range
+        else:
+            lane = pick(&self.shares[0], self.count, keyed_uniform(self.seed, self.rounds, 0))
+            out[0] = advice[lane]
         return 0
 
     cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:

@@ -2,10 +2,16 @@
 
 from dataclasses import dataclass
 
+from stochad._core.explorer import Explorer
 from stochad._core.lane import Lane
 from stochad._core.mixer import BanditMixer, ClassMixer, Mixer, TargetMixer
+from stochad._core.predictor import Echo, Predictor
 from stochad._core.target_loss import TargetLoss
+from stochad._core.voter import Coin, Voter
 from stochad._types import Floats
+
+# The prior weights of Auto's own lanes. Every other lane has weight 1.
+_PRIORS = {"classify": (30, 1), "bandit": (31,), "regress": (30, 1)}
 
 
 @dataclass(frozen=True)
@@ -30,15 +36,34 @@ class Task:
 def mix(task: Task, lanes: dict[str, Lane], *, auto: bool, history: int, seed: int) -> Mixer:
     """One lane that does about as well as the best of `lanes` and, with `auto`, of Auto's own."""
     prior = [1.0] * len(lanes)
+    if auto:
+        own = _own_lanes(task, history, seed)
+        cold, *others = lanes.items()
+        lanes = dict([cold, *own.items(), *others])
+        prior[1:1] = _PRIORS[task.kind]
     if task.kind == "regress":
         return TargetMixer(task.width, lanes, prior, task.loss or TargetLoss(), seed)
     mixer = BanditMixer if task.kind == "bandit" else ClassMixer
     return mixer(task.width, task.outputs, lanes, prior)
 
 
+def _own_lanes(task: Task, history: int, seed: int) -> dict[str, Lane]:
+    if task.kind == "classify":
+        return {
+            "": Voter(task.width, task.outputs, task.costs, history, seed),
+            "a blind guess": Coin(task.width, task.outputs),
+        }
+    if task.kind == "bandit":
+        return {"": Explorer(task.width, task.outputs, history, seed)}
+    return {
+        "": Predictor(task.width, task.loss or TargetLoss(), history, seed),
+        "the last target": Echo(task.width),
+    }
+
+
 def overhead(kind: str, lanes: int, *, auto: bool) -> str:
     """The most that `mix`, given this many lanes, loses against the best of them in n rounds."""
-    size = lanes
+    size = lanes + auto * sum(_PRIORS[kind])
     if kind == "bandit":
         return (
             f"sqrt(m n) + 2 sqrt(n (1 + m ln {size})) in expectation, for m actions, "

@@ -1,0 +1,199 @@
+"""A linear model on raw cells, learned by a Kalman filter."""
+
+cimport cython
+from libc.math cimport fabs, sqrt
+from libcpp.algorithm cimport nth_element
+
+from stochad._core.arrays cimport doubles, load_doubles
+from stochad._core.cells cimport category_of, is_number
+from stochad._core.draws cimport scramble
+from stochad._core.kalman cimport absorb, add_scaled, dot, project
+
+import numpy as np
+
+from stochad._checks import saved_array, whole_number
+from stochad._saved import saved_between
+
+cdef enum:
+    BLOCK = 32   # weights are correlated only within a block, so a round is linear in the width
+    SAMPLE = 64
+    SLOTS = 16384
+
+cdef double REACH = 6.0  # standardised cells are clipped here
+cdef double SLOT_PRIOR = 0.5
+
+
+cdef void measure(const double* cells, double* centre, double* scale) noexcept nogil:
+    # A mean and a deviation that outliers cannot move. Cells are halved, so nothing overflows.
+    cdef double values[SAMPLE]
+    cdef double distances[SAMPLE]
+    cdef Py_ssize_t index, count = 0
+    cdef double median, reach, shift = 0
+    for index in range(SAMPLE):
+        values[count] = cells[index] / 2
+        count += is_number(cells[index])
+    scale[0] = 0
+    if count < 2:
+        return
+    nth_element(values, values + count // 2, values + count)
+    median = values[count // 2]
+    for index in range(count):
+        distances[index] = fabs(values[index] - median)
+    nth_element(distances, distances + count * 7 // 8, distances + count)
+    reach = distances[count * 7 // 8]
+    for index in range(count):
+        shift += min(max(values[index] - median, -reach), reach) / count
+    centre[0], scale[0] = median + shift, reach / 1.5
+
+
+cdef void reframe(LinearModel self, Py_ssize_t column) noexcept nogil:
+    # If a column has left its frame, give it a new one, keep its effect and relearn its weight.
+    cdef double centre = 0, scale = 0, old = self.scales[column], shift, stretch
+    cdef Py_ssize_t output, other, entry = column + 1, start = entry // BLOCK * BLOCK
+    measure(&self.sample[column, 0], &centre, &scale)
+    if scale == 0 or old == 0:
+        return
+    shift, stretch = (centre - self.centres[column]) / old, scale / old
+    if fabs(shift) < 1.5 and 0.4 < stretch < 2.5:
+        return
+    self.centres[column], self.scales[column] = centre, scale
+    for output in range(self.outputs):
+        self.weights[output, 0] += min(max(shift, -REACH), REACH) * self.weights[output, entry]
+        self.weights[output, entry] *= min(stretch, 1.0)
+    for other in range(start, min(start + BLOCK, self.width + 1)):
+        self.covariance[entry, other - start] = self.covariance[other, entry - start] = 0
+    self.covariance[entry, entry - start] = self.prior
+    self.covariance[0, 0] += self.prior
+
+
+cdef void observe(LinearModel self, const double* x) noexcept nogil:
+    cdef Py_ssize_t column
+    cdef int64_t rounds = self.rounds
+    for column in range(self.width):
+        if self.scales[column] == 0 and is_number(x[column]):
+            if is_number(self.centres[column]):
+                self.scales[column] = fabs(x[column] / 2 - self.centres[column])
+            else:
+                self.centres[column] = x[column] / 2
+    if rounds < SAMPLE or rounds % 7 == 0:
+        for column in range(self.width):
+            self.sample[column, (rounds if rounds < SAMPLE else rounds // 7) % SAMPLE] = x[column]
+    self.rounds = rounds = rounds + 1
+    if rounds >= 4 and (rounds & (rounds - 1) == 0 or rounds % 256 == 0):
+        for column in range(self.width):
+            reframe(self, column)
+
+
+@cython.final
+cdef class LinearModel:
+    """One score for each output. The owner turns scores into a forecast, and errors into steps."""
+
+    def __init__(self, width, outputs, double prior, double drift):
+        self.prior, self.drift = prior, drift
+        self.weights = np.zeros((0, 1))
+        self.covariance = prior * np.eye(1, BLOCK)
+        self.centres, self.scales = np.zeros((2, 0))
+        self.sample = np.zeros((0, SAMPLE))
+        self.grow(width, outputs)
+
+    cdef void predict(self, const double* x, double* scores) noexcept nogil:
+        cdef Py_ssize_t column, output, index, size = self.width + 1
+        cdef double value
+        cdef bint hashed = not self.slot_variances.empty()
+        self.active = 0
+        for column in range(self.width):
+            value = 0
+            if not is_number(x[column]):
+                self.slots[self.active] = scramble(scramble(column) ^ category_of(x[column])) % SLOTS
+                self.active += 1
+            elif self.scales[column] > 0:
+                value = (x[column] / 2 - self.centres[column]) / self.scales[column]
+            self.inputs[column + 1] = min(max(value, -REACH), REACH)
+        self.variance = 0
+        for index in range((size + BLOCK - 1) // BLOCK):
+            self.variance += project(
+                &self.covariance[index * BLOCK, 0], BLOCK, &self.inputs[index * BLOCK],
+                min(<Py_ssize_t>BLOCK, size - index * BLOCK), &self.gain[index * BLOCK],
+            )
+        for output in range(self.outputs):
+            scores[output] = dot(&self.weights[output, 0], &self.inputs[0], size)
+            for index in range(self.active if hashed else 0):
+                scores[output] += self.slot_weights[output * SLOTS + self.slots[index]]
+        for index in range(self.active):
+            self.variance += self.slot_variances[self.slots[index]] if hashed else SLOT_PRIOR
+
+    cdef int learn(self, const double* x, const double* steps, double precision) except -1 nogil:
+        cdef Py_ssize_t output, index, slot, size = self.width + 1
+        cdef double variance, shrink = precision / (1 + precision * self.variance)
+        if self.active and self.slot_variances.empty():
+            self.slot_weights.resize(self.outputs * SLOTS)
+            self.slot_variances.resize(SLOTS, SLOT_PRIOR)
+        for output in range(self.outputs):
+            add_scaled(&self.weights[output, 0], steps[output], &self.gain[0], size)
+        for index in range((size + BLOCK - 1) // BLOCK):
+            absorb(
+                &self.covariance[index * BLOCK, 0], BLOCK, &self.gain[index * BLOCK],
+                min(<Py_ssize_t>BLOCK, size - index * BLOCK), sqrt(shrink), self.drift, self.prior,
+            )
+        for index in range(self.active):
+            slot = self.slots[index]
+            variance = self.slot_variances[slot]
+            for output in range(self.outputs):
+                self.slot_weights[output * SLOTS + slot] += steps[output] * variance
+            self.slot_variances[slot] = min(
+                variance * max(0.0, 1 - shrink * variance) + self.drift, SLOT_PRIOR
+            )
+        observe(self, x)
+        return 0
+
+    cdef void forget(self) noexcept nogil:
+        cdef Py_ssize_t entry
+        self.weights[:, :] = 0
+        self.covariance[:, :] = 0
+        for entry in range(self.width + 1):
+            self.covariance[entry, entry % BLOCK] = self.prior
+        self.slot_weights.clear()
+        self.slot_variances.clear()
+
+    def grow(self, Py_ssize_t width, Py_ssize_t outputs):
+        added = width - self.width
+        self.weights = np.pad(self.weights, [(0, outputs - self.outputs), (0, added)])
+        fresh = self.prior * np.eye(BLOCK)[np.arange(self.width + 1, width + 1) % BLOCK]
+        self.covariance = np.vstack([self.covariance, fresh])
+        self.centres = np.append(self.centres, np.full(added, np.nan))
+        self.scales = np.append(self.scales, np.zeros(added))
+        self.sample = np.vstack([self.sample, np.full((added, SAMPLE), np.nan)])
+        self.inputs, self.gain = np.ones((2, width + 1))
+        self.slots.resize(width)
+        self.slot_weights.resize(outputs * self.slot_variances.size())
+        self.width, self.outputs = width, outputs
+
+    def describe(self, columns):
+        """The numeric columns with the largest weights, in words."""
+        sizes = np.abs(self.weights)[:, 1:].max(axis=0)
+        order = [c for c in np.argsort(-sizes, kind="stable")[:3] if sizes[c] > sizes.max() / 10]
+        names = [str(columns[c]) for c in order] + ["categories"] * (self.slot_variances.size() > 0)
+        return "relying on " + ", ".join(names) if names else "no column stands out"
+
+    def state(self):
+        return {
+            "rounds": self.rounds,
+            "weights": np.array(self.weights),
+            "covariance": np.array(self.covariance),
+            "centres": np.array(self.centres),
+            "scales": np.array(self.scales),
+            "sample": np.array(self.sample),
+            "slot_weights": doubles(self.slot_weights),
+            "slot_variances": doubles(self.slot_variances),
+        }
+
+    def restore(self, state):
+        self.rounds = whole_number("the saved rounds", state["rounds"], 0, 2**62)
+        self.weights = saved_array(state, "weights", self.outputs, self.width + 1)
+        self.covariance = saved_array(state, "covariance", self.width + 1, BLOCK)
+        self.centres = saved_array(state, "centres", self.width, finite=False)
+        self.scales = saved_array(state, "scales", self.width)
+        self.sample = saved_array(state, "sample", self.width, SAMPLE, finite=False)
+        slots = SLOTS if np.size(state["slot_variances"]) else 0
+        load_doubles(self.slot_variances, saved_between(state, "slot_variances", 0, 1e9, slots))
+        load_doubles(self.slot_weights, saved_array(state, "slot_weights", self.outputs * slots))

@@ -1,0 +1,201 @@
+"""A randomised tree, grown at once on a window of rows and then a leaf at a time."""
+
+cimport cython
+from libcpp.algorithm cimport sort
+
+from stochad._core.arrays cimport as_array, doubles, load_doubles
+from stochad._core.draws cimport scramble
+from stochad._core.splitter cimport goes_right
+from stochad._core.window cimport roomy
+
+import numpy as np
+
+from stochad._checks import saved_array, whole_number
+from stochad._saved import saved_between, saved_indices
+
+cdef double LEAST_TO_SPLIT = 2.0
+cdef double LEAST_TO_SPLIT_TARGETS = 4.0
+
+NODE = "f8,f8,i4,i4,i4,i4"
+
+
+cdef inline void enlist(Tree self, Py_ssize_t leaf, int32_t offset) noexcept nogil:
+    self.links[offset] = self.nodes[leaf].split.second
+    self.nodes[leaf].split.second = offset
+
+
+cdef int add_node(Tree self, const int32_t* offsets, Py_ssize_t count) except -1 nogil:
+    cdef Py_ssize_t index, slot, mask = self.window.capacity - 1, start = self.sums.size()
+    cdef int32_t only = self.window.labels[(self.base + offsets[0]) & mask] if count else -1
+    cdef int32_t label, differs = self.splitter.regression
+    self.sums.resize(start + self.stride)
+    cdef double* sums = &self.sums[start]
+    for index in range(count):
+        slot = (self.base + offsets[index]) & mask
+        label = self.window.labels[slot]
+        sums[label] += self.window.values[slot]
+        differs |= label ^ only
+    self.nodes.push_back(Node(Split(0, 0, -1 if differs else only, -1), 0, <int32_t>count))
+    return 0
+
+
+cdef int extend(
+    Tree self, Py_ssize_t node, int32_t* offsets, Py_ssize_t count, Py_ssize_t depth, bint credit
+) except -1 nogil:
+    # Split the leaf `node` for as long as its rows differ.
+    cdef Split split
+    cdef Py_ssize_t index, left = 0, child = self.nodes.size()
+    cdef Py_ssize_t mask = self.window.capacity - 1, stride = self.window.stride
+    cdef const double* cells = self.window.cells.data()
+    cdef int32_t offset
+    cdef double least = LEAST_TO_SPLIT_TARGETS if self.splitter.regression else LEAST_TO_SPLIT
+    cdef bint tries = self.nodes[node].split.first < 0 and count >= least
+    if tries and depth < DEEPEST and self.splitter.choose(self.base, offsets, count, credit, &split):
+        for index in range(count):  # a partition without branches
+            offset = offsets[index]
+            offsets[index] = offsets[left]
+            offsets[left] = offset
+            left += 1 - goes_right(&split, cells + ((self.base + offset) & mask) * stride)
+        add_node(self, offsets, left)
+        add_node(self, offsets + left, count - left)
+        self.nodes[node].split = split
+        self.nodes[node].child = <int32_t>child
+        extend(self, child, offsets, left, depth + 1, credit)
+        return extend(self, child + 1, offsets + left, count - left, depth + 1, credit)
+    # Rows that cannot be parted are tried ever more rarely, or they would take quadratic time.
+    self.nodes[node].split.cut = 1.25 * self.nodes[node].rows if tries else least
+    self.nodes[node].split.second = -1
+    for index in range(count):
+        enlist(self, node, offsets[index])
+    return 0
+
+
+cdef void shuffle(Tree self, uint64_t key) noexcept nogil:
+    cdef Py_ssize_t index, other
+    self.splitter.random = scramble(key)
+    for index in range(1, <Py_ssize_t>self.offsets.size()):
+        other = ((scramble(key + index) >> 32) * (index + 1)) >> 32
+        self.offsets[index], self.offsets[other] = self.offsets[other], self.offsets[index]
+
+
+@cython.final
+cdef class Tree:
+    """Holds every row of `window` from `base` on."""
+
+    def __init__(self, Splitter splitter not None, Py_ssize_t outputs):
+        self.window = splitter.window
+        self.splitter = splitter
+        self.outputs, self.stride = outputs, roomy(outputs)
+        self.plant(0, 0)
+
+    cdef int plant(self, int64_t base, uint64_t key) except -1 nogil:
+        """Grow afresh on the rows from `base` on."""
+        cdef Py_ssize_t index, count = self.window.seen - base
+        self.offsets.resize(count)
+        self.links.resize(count)
+        for index in range(count):
+            self.offsets[index] = <int32_t>index
+        shuffle(self, key)
+        self.base = base
+        self.nodes.clear()
+        self.sums.clear()
+        add_node(self, self.offsets.data(), count)
+        return extend(self, 0, self.offsets.data(), count, 1, True)
+
+    cdef int learn(self, const int32_t* path, Py_ssize_t depth, uint64_t key) except -1 nogil:
+        """Take in the window's newest row, which passes the `depth` nodes of `path`."""
+        cdef Py_ssize_t level, slot = (self.window.seen - 1) & (self.window.capacity - 1)
+        cdef int32_t offset, label = self.window.labels[slot]
+        cdef double value = self.window.values[slot]
+        cdef Node* nodes = self.nodes.data()
+        cdef double* sums = self.sums.data() + label
+        cdef Node* leaf = nodes + path[depth - 1]
+        self.links.push_back(-1)
+        for level in range(depth):
+            nodes[path[level]].rows += 1
+            sums[path[level] * self.stride] += value
+        enlist(self, path[depth - 1], <int32_t>self.links.size() - 1)
+        if leaf.split.first == label:
+            return 0
+        leaf.split.first = -1
+        if leaf.rows < leaf.split.cut:
+            return 0
+        cdef int64_t oldest = self.window.oldest() - self.base
+        self.offsets.clear()
+        offset = leaf.split.second
+        while offset >= 0:
+            if offset >= oldest:
+                self.offsets.push_back(offset)
+            offset = self.links[offset]
+        sort(self.offsets.begin(), self.offsets.end())  # a restored list has another order
+        shuffle(self, key)
+        return extend(self, path[depth - 1], self.offsets.data(), self.offsets.size(), depth, False)
+
+    def grow(self, Py_ssize_t outputs):
+        if roomy(outputs) != self.stride:
+            sums = doubles(self.sums).reshape(-1, self.stride)
+            load_doubles(self.sums, np.pad(sums, [(0, 0), (0, roomy(outputs) - self.stride)]))
+        self.outputs, self.stride = outputs, roomy(outputs)
+
+    def state(self):
+        nodes = as_array(self.nodes.data(), self.nodes.size() * sizeof(Node), NODE)
+        slopes, cuts, firsts, seconds, children, rows = [nodes[f].copy() for f in nodes.dtype.names]
+        seconds[children == 0] = -1
+        return {
+            "base": self.base,
+            "children": children,
+            "firsts": firsts,
+            "seconds": seconds,
+            "slopes": slopes,
+            "cuts": cuts,
+            "rows": rows,
+            "sums": doubles(self.sums).reshape(-1, self.stride)[:, :self.outputs].copy(),
+        }
+
+    def restore(self, state, Py_ssize_t longest):
+        """Load `state` after the window's. No tree holds more than `longest` rows."""
+        seen = self.window.seen
+        self.base = whole_number("a saved tree's base", state["base"], max(0, seen - longest), seen)
+        children = saved_indices(state, "children", 0, 2**30, None)
+        count, inner = len(children), np.flatnonzero(children)
+        firsts = saved_indices(state, "firsts", -1, max(self.window.width, self.outputs), count)
+        seconds = saved_indices(state, "seconds", -1, self.window.width, count)
+        cdef const int32_t[::1] child = children
+        cdef const int32_t[::1] first = firsts
+        cdef const int32_t[::1] second = seconds
+        cdef const int32_t[::1] rows = saved_indices(state, "rows", 0, longest + 1, count)
+        cdef const double[::1] slopes = saved_array(state, "slopes", count)
+        cdef const double[::1] cuts = saved_array(state, "cuts", count, finite=False)
+        least = -1e308 if self.splitter.regression else 0
+        sums = saved_between(state, "sums", least, 1e308, count, self.outputs)
+        cdef Py_ssize_t node, offset
+        cdef const double* row
+        cdef vector[int32_t] depths = vector[int32_t](count, 1)
+        damaged = ValueError("a saved tree is damaged")
+        if (
+            not np.array_equal(np.sort(children[inner]), np.arange(1, count, 2))
+            or count % 2 == 0
+            or (children[inner] <= inner).any()
+            or (np.minimum(firsts, seconds)[inner] < 0).any()
+            or (firsts[inner] >= self.window.width).any()
+        ):
+            raise damaged
+        self.nodes.clear()
+        for node in range(count):
+            self.nodes.push_back(Node(
+                Split(slopes[node], cuts[node], first[node], second[node] if child[node] else -1),
+                child[node],
+                rows[node],
+            ))
+            if child[node]:
+                depths[child[node]] = depths[child[node] + 1] = depths[node] + 1
+                if depths[node] == DEEPEST:
+                    raise damaged
+        load_doubles(self.sums, np.pad(sums, [(0, 0), (0, self.stride - self.outputs)]))
+        self.links.resize(seen - self.base)
+        for offset in range(max(0, self.window.oldest() - self.base), seen - self.base):
+            node = (self.base + offset) & (self.window.capacity - 1)
+            row, node = &self.window.cells[node * self.window.stride], 0
+            while child[node]:
+                node = child[node] + goes_right(&self.nodes[node].split, row)
+            enlist(self, node, <int32_t>offset)

@@ -1,0 +1,4 @@
+from stochad._core.lane import Lane
+
+class Explorer(Lane):
+    def __init__(self, width: int, actions: int, history: int, seed: int) -> None: ...

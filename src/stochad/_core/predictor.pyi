@@ -1,0 +1,8 @@
+from stochad._core.lane import Lane
+from stochad._core.target_loss import TargetLoss
+
+class Predictor(Lane):
+    def __init__(self, width: int, loss: TargetLoss, history: int, seed: int) -> None: ...
+
+class Echo(Lane):
+    def __init__(self, width: int) -> None: ...

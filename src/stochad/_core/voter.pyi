@@ -1,0 +1,9 @@
+from stochad._core.lane import Lane
+from stochad._types import Floats
+
+class Voter(Lane):
+    def __init__(
+        self, width: int, outputs: int, costs: Floats | None, history: int, seed: int
+    ) -> None: ...
+
+class Coin(Lane): ...
