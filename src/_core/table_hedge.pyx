@@ -1,0 +1,197 @@
+"""Exponential weights over a table of losses."""
+
+cimport cython
+from libc.float cimport DBL_MAX, DBL_MIN
+from libc.math cimport INFINITY, exp, isfinite, log
+
+from stochad._core.table cimport BLOCK, PADDING, Ahead, Passes, Table, Tally, choose_passes
+
+import numpy as np
+
+cdef double MOST_LOSS = 1e100
+LARGEST_LOSS = MOST_LOSS
+
+
+@cython.final
+cdef class HedgeKernel:
+    """Plays rounds into spare arrays and keeps them only if every round was sound."""
+
+    cdef const Passes* passes
+    cdef Py_ssize_t experts
+    cdef double fixed_eta       # 0 under AdaHedge
+    cdef double share
+    cdef bint uniform
+    cdef double[::1] prior      # sums to 1; padded with 0. If it is uniform, only one block of it
+    cdef double[::1] barred     # as long as `prior`: infinite where that is 0, else 0
+    # Each expert's total loss, infinite where barred. With `share`, its weight, as none underflows.
+    cdef double[::1] current, spare
+    cdef double[::1] work       # one block
+    # With `share`, for each block: its least loss, its sum of weights, and the factor they await.
+    cdef double[::1] block_least, block_total, block_factor
+    cdef double least           # the smallest total
+    cdef readonly double gap    # AdaHedge's total of expected loss less mix loss
+    cdef readonly long long rounds
+
+    def __init__(self, Py_ssize_t experts, double eta, prior, double share, int widest=8):
+        cdef Py_ssize_t padded = (experts + PADDING - 1) // PADDING * PADDING
+        self.passes = choose_passes(widest)
+        self.experts = experts
+        self.fixed_eta = eta
+        self.share = share
+        self.uniform = prior is None
+        shares = np.zeros(padded)
+        shares[:experts] = 1.0 / experts if prior is None else prior
+        barred = np.where(shares > 0, 0.0, np.inf)
+        self.current = shares if share else barred
+        kept = BLOCK if self.uniform else padded
+        self.prior, self.barred = shares[:kept].copy(), barred[:kept].copy()
+        self.spare = np.array(self.current)
+        self.work = np.zeros(min(padded, BLOCK))
+        self.block_least, self.block_total, self.block_factor = np.zeros((3, padded // BLOCK + 1))
+
+    @property
+    def eta(self):
+        cdef double eta = self.rate(self.gap)
+        return INFINITY if eta == DBL_MAX else eta
+
+    def weights(self):
+        if self.share:
+            return self.values()
+        cdef double[::1] weights = np.empty(len(self.current))
+        cdef double total = self.passes.weigh(
+            &self.current[0], self.scale(0), self.least, self.rate(self.gap), &weights[0],
+            self.experts, Ahead(),
+        )
+        return np.asarray(weights)[:self.experts] / total
+
+    def values(self):
+        """Each expert's total loss, or with `share` its weight."""
+        return np.array(self.current[:self.experts])
+
+    def restore(self, values, double gap, long long rounds):
+        np.asarray(self.current)[:self.experts] = values
+        self.least = values.min()
+        self.gap = gap
+        self.rounds = rounds
+
+    def play(self, losses, double[::1] expected):
+        """Play every row and give -1, or give the first unsound row and change nothing."""
+        cdef Table table = Table(losses)
+        cdef const double* before = &self.current[0]
+        cdef double* after = &self.spare[0]
+        cdef double least = self.least, gap = self.gap
+        cdef Py_ssize_t row, block, unsound = -1
+        if table.rounds == 0:
+            return -1
+        with nogil:
+            for row in range(table.rounds):
+                if self.share:
+                    expected[row] = self.shared_round(table, row, before, after, &gap)
+                else:
+                    expected[row] = self.plain_round(table, row, before, after, &least, &gap)
+                if not isfinite(expected[row]):
+                    unsound = row
+                    break
+                before = after
+            if self.share:
+                for block in range((self.experts + BLOCK - 1) // BLOCK):
+                    self.share_out(after, block)
+        if unsound < 0:
+            self.current, self.spare = self.spare, self.current
+            self.least, self.gap = least, gap
+            self.rounds += table.rounds
+        return unsound
+
+    cdef inline double rate(self, double gap) noexcept nogil:
+        if self.fixed_eta:
+            return self.fixed_eta
+        if gap == 0 or self.experts == 1:
+            return DBL_MAX
+        return min(log(self.experts) / gap, DBL_MAX)
+
+    cdef inline const double* scale(self, Py_ssize_t first) noexcept nogil:
+        if self.uniform:
+            return NULL
+        return &self.prior[first]
+
+    cdef inline double plain_round(
+        self, Table table, Py_ssize_t row, const double* before, double* after,
+        double* least, double* gap,
+    ) except? -1 nogil:
+        cdef double eta = self.rate(gap[0]), total = 0, total_after = 0, expected
+        cdef double* work = &self.work[0]
+        cdef Py_ssize_t first = 0, count
+        cdef Tally tally
+        tally.expected, tally.least, tally.peak = 0, INFINITY, 0
+        while first < self.experts:
+            count = min(<Py_ssize_t>BLOCK, self.experts - first)
+            total += self.passes.weigh(
+                before + first, self.scale(first), least[0], eta, work, count,
+                table.ahead(row, first),
+            )
+            self.passes.pay(
+                table.read(row, first, count), work, before + first, after + first, count, &tally
+            )
+            first += count
+        expected = tally.expected / total
+        if not self.fixed_eta:
+            first = 0
+            while first < self.experts:
+                count = min(<Py_ssize_t>BLOCK, self.experts - first)
+                total_after += self.passes.weigh(
+                    after + first, self.scale(first), tally.least, eta, work, count, Ahead()
+                )
+                first += count
+            gap[0] += max(
+                0.0, expected - (tally.least - least[0]) + log_ratio(total_after, total) / eta
+            )
+        least[0] = tally.least
+        return expected if tally.peak <= MOST_LOSS else INFINITY
+
+    cdef inline double shared_round(
+        self, Table table, Py_ssize_t row, const double* before, double* after, double* gap
+    ) except? -1 nogil:
+        # Normalising waits for the next round's visit to each block: one trip through memory.
+        cdef double eta = self.rate(gap[0]), total = 0, least = INFINITY
+        cdef double* work = &self.work[0]
+        cdef Py_ssize_t block, first, count, blocks = (self.experts + BLOCK - 1) // BLOCK
+        cdef Ahead ahead
+        cdef Tally tally
+        tally.expected, tally.peak = 0, 0
+        for block in range(blocks):
+            first = block * BLOCK
+            count = min(<Py_ssize_t>BLOCK, self.experts - first)
+            if row > 0:
+                self.share_out(after, block)
+            tally.least = INFINITY
+            self.passes.pay(
+                table.read(row, first, count), before + first,
+                &self.barred[0 if self.uniform else first], work, count, &tally,
+            )
+            ahead = table.ahead(row, first + count) if block + 2 < blocks else Ahead()
+            self.block_total[block] = self.passes.weigh(
+                work, before + first, tally.least, eta, after + first, count, ahead
+            )
+            self.block_least[block] = tally.least
+            least = min(least, tally.least)
+        for block in range(blocks):
+            self.block_factor[block] = exp(max(eta * (least - self.block_least[block]), -700.0))
+            total += self.block_factor[block] * self.block_total[block]
+        for block in range(blocks):
+            self.block_factor[block] *= (1 - self.share) / total
+        if not self.fixed_eta:
+            gap[0] += max(0.0, tally.expected - least + log_ratio(total, 2.0 ** 600) / eta)
+        return tally.expected if tally.peak <= MOST_LOSS else INFINITY
+
+    cdef inline void share_out(self, double* weights, Py_ssize_t block) noexcept nogil:
+        cdef Py_ssize_t expert, first = block * BLOCK
+        cdef const double* prior = &self.prior[0 if self.uniform else first]
+        cdef double factor = self.block_factor[block], share = self.share
+        for expert in range(min(<Py_ssize_t>BLOCK, self.experts - first)):
+            weights[first + expert] = factor * weights[first + expert] + share * prior[expert]
+
+
+cdef inline double log_ratio(double top, double bottom) noexcept nogil:
+    # Only a prior with subnormal entries can take the ratio out of range.
+    cdef double ratio = top / bottom
+    return log(ratio) if DBL_MIN < ratio < DBL_MAX else log(top) - log(bottom)
