@@ -1,0 +1,246 @@
+"""Who sets the labels. An adversary is any callable `(t, x, policy, rng) -> label or losses`."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import ArrayLike
+
+from stochad._checks import finite_number, number_table, positive_number, whole_number
+from stochad._core.duel import REACT, react
+from stochad._types import Floats, Indices
+from stochad.sim.sources import epoch_of
+
+
+class Planned(ABC):
+    """A built-in adversary. It plans all rounds at once, so that a game needs no Python loop.
+
+    Its labels are class indices. It takes at most one random number a round, so calling it round
+    by round gives the same game.
+    """
+
+    @abstractmethod
+    def _plan(self, t: Indices, X: Floats, classes: int, rng: Generator) -> Indices:
+        """The class for each row, or REACT where that depends on the policy."""
+
+    def _confidence(self) -> float:
+        """Reacting, it contradicts a policy that is at least this sure, and else agrees with it."""
+        return 0.0
+
+    def __call__(self, t: int, x: ArrayLike, policy: ArrayLike, rng: Generator) -> int:
+        chances = number_table("policy", policy, 1).ravel()
+        row = number_table("x", [np.ravel(x)])
+        label = self._plan(np.array([t]), row, len(chances), rng).item()
+        return react(chances, self._confidence()) if label == REACT else label
+
+
+@dataclass(frozen=True)
+class NoisyConcept(Planned):
+    """The labels of a concept, each changed to another class with chance `noise`.
+
+    Attributes:
+        concept: Maps a block of rows to their class indices: a function, or an object with
+            `predict`, such as a best hypothesis in hindsight.
+        noise: In [0, 1].
+
+    Examples:
+        >>> adversary = NoisyConcept(lambda X: X[:, 0] > 0.5, noise=0.0)
+        >>> adversary(0, [0.7], [0.5, 0.5], np.random.default_rng(0))
+        1
+    """
+
+    concept: Any
+    noise: float = 0.1
+
+    def __post_init__(self) -> None:
+        _check_concept(self.concept)
+        _check_chance("noise", self.noise)
+
+    def _plan(self, t: Indices, X: Floats, classes: int, rng: Generator) -> Indices:
+        return _with_noise(_labels(self.concept, X, classes), self.noise, classes, rng)
+
+
+@dataclass(frozen=True)
+class SwitchingConcepts(Planned):
+    """Concepts that take turns, for `period` rounds each, with label noise.
+
+    Examples:
+        >>> adversary = SwitchingConcepts([lambda X: X[:, 0] > 0, lambda X: X[:, 0] < 0], period=2)
+        >>> [adversary(t, [1.0], [0.5, 0.5], np.random.default_rng(0)) for t in range(6)]
+        [1, 1, 0, 0, 1, 1]
+    """
+
+    concepts: Sequence[Any]
+    period: int
+    noise: float = 0.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.concepts, Sequence) or not self.concepts:
+            raise ValueError("concepts must be a list of at least one concept")
+        for concept in self.concepts:
+            _check_concept(concept)
+        whole_number("period", self.period, 1, 2**62)
+        _check_chance("noise", self.noise)
+
+    def _plan(self, t: Indices, X: Floats, classes: int, rng: Generator) -> Indices:
+        turns = t // self.period % len(self.concepts)
+        labels = np.empty(len(X), np.intp)
+        for turn, concept in enumerate(self.concepts):
+            if len(rows := np.flatnonzero(turns == turn)):
+                labels[rows] = _labels(concept, X[rows], classes)
+        return _with_noise(labels, self.noise, classes, rng)
+
+
+@dataclass(frozen=True)
+class FairCoins(Planned):
+    """Uniformly random labels, which force regret of order sqrt(n) on every learner.
+
+    Examples:
+        >>> FairCoins()(0, [0.7], [0.5, 0.5], np.random.default_rng(0)) in (0, 1)
+        True
+    """
+
+    def _plan(self, t: Indices, X: Floats, classes: int, rng: Generator) -> Indices:
+        return (rng.random(len(X)) * classes).astype(np.intp)
+
+
+@dataclass(frozen=True)
+class AgainstPolicy(Planned):
+    """Answers with the class that the learner finds least likely; the first, in a tie.
+
+    Attributes:
+        concept: Sets the label in the rounds that are not attacked.
+        rate: The chance that a round is attacked. Below 1 it needs a concept.
+
+    Examples:
+        >>> AgainstPolicy()(0, [0.7], [0.6, 0.4], np.random.default_rng(0))
+        1
+    """
+
+    concept: Any = None
+    rate: float = 1.0
+
+    def __post_init__(self) -> None:
+        _check_chance("rate", self.rate)
+        if self.rate < 1:
+            _check_concept(self.concept)
+        elif self.concept is not None:
+            raise ValueError("a concept has no effect while every round is attacked; lower rate=")
+
+    def _plan(self, t: Indices, X: Floats, classes: int, rng: Generator) -> Indices:
+        if self.concept is None:
+            return np.full(len(X), REACT, np.intp)
+        return np.where(rng.random(len(X)) < self.rate, REACT, _labels(self.concept, X, classes))
+
+
+@dataclass(frozen=True)
+class AgainstLeader(Planned):
+    """Rewards the learner's likeliest class until it has `confidence`, and then contradicts it.
+
+    Follow-the-leader is always sure, so it errs in every round, while some constant errs in at
+    most half of them (with two classes).
+
+    Examples:
+        >>> rng = np.random.default_rng(0)
+        >>> [AgainstLeader()(0, [0.7], policy, rng) for policy in ([0.6, 0.4], [1, 0])]
+        [0, 1]
+    """
+
+    confidence: float = 0.9
+
+    def __post_init__(self) -> None:
+        _check_chance("confidence", self.confidence)
+
+    def _plan(self, t: Indices, X: Floats, classes: int, rng: Generator) -> Indices:
+        return np.full(len(X), REACT, np.intp)
+
+    def _confidence(self) -> float:
+        return self.confidence
+
+
+@dataclass(frozen=True)
+class FarOutliers(Planned):
+    """Mislabels the inputs farther than `radius` from the origin.
+
+    A convex loss grows with the distance, so a few such points pull a linear learner away from
+    the concept. Under the 0/1 loss each costs 1. Use it with heavy-tailed inputs.
+
+    Examples:
+        >>> adversary = FarOutliers(lambda X: X[:, 0] > 0, radius=3)
+        >>> [adversary(0, [x], [0.5, 0.5], np.random.default_rng(0)) for x in (1, 10)]
+        [1, 0]
+    """
+
+    concept: Any
+    radius: float
+
+    def __post_init__(self) -> None:
+        _check_concept(self.concept)
+        positive_number("radius", self.radius)
+
+    def _plan(self, t: Indices, X: Floats, classes: int, rng: Generator) -> Indices:
+        with np.errstate(over="ignore"):
+            far = np.square(X / self.radius).sum(axis=1) > 1
+        return (_labels(self.concept, X, classes) + far) % classes
+
+
+@dataclass(frozen=True)
+class EpochAttack(Planned):
+    """Mislabels the first `fraction` of each epoch, when a cold learner's weights are fresh.
+
+    Examples:
+        >>> adversary = EpochAttack(lambda X: X[:, 0] > 0, fraction=0.25)
+        >>> [adversary(t, [1.0], [0.5, 0.5], np.random.default_rng(0)) for t in range(7, 15)]
+        [0, 0, 1, 1, 1, 1, 1, 1]
+    """
+
+    concept: Any
+    fraction: float = 0.25
+
+    def __post_init__(self) -> None:
+        _check_concept(self.concept)
+        _check_chance("fraction", self.fraction)
+
+    def _plan(self, t: Indices, X: Floats, classes: int, rng: Generator) -> Indices:
+        length = np.ldexp(1.0, epoch_of(t))
+        early = t + 1 - length < self.fraction * length
+        return (_labels(self.concept, X, classes) + early) % classes
+
+
+def _labels(concept: Any, X: Floats, classes: int) -> Indices:
+    labels = np.asarray(getattr(concept, "predict", concept)(X.copy()))
+    if labels.shape not in ((len(X),), (len(X), 1)):
+        raise ValueError(
+            f"a concept gave shape {labels.shape} for {len(X):,} rows; it is called on a block "
+            "of rows, as in `lambda X: X[:, 0] > 0.5`"
+        )
+    if not (
+        labels.dtype.kind in "biuf"
+        and 0 <= labels.min() <= labels.max() < classes
+        and (labels.dtype.kind != "f" or not (labels % 1).any())
+    ):
+        raise ValueError(f"a concept must give class indices, from 0 to {classes - 1}")
+    return labels.ravel().astype(np.intp)
+
+
+def _with_noise(labels: Indices, noise: float, classes: int, rng: Generator) -> Indices:
+    uniforms = rng.random(len(labels))
+    changed = np.flatnonzero(uniforms < noise)
+    steps = 1 + (uniforms[changed] / noise * (classes - 1)).astype(np.intp)
+    labels[changed] = (labels[changed] + steps) % classes
+    return labels
+
+
+def _check_concept(concept: Any) -> None:
+    if not callable(getattr(concept, "predict", concept)):
+        raise ValueError(f"a concept must be a function of a block of rows, not {concept!r}")
+
+
+def _check_chance(name: str, value: object) -> None:
+    if not 0 <= finite_number(name, value) <= 1:
+        raise ValueError(f"{name} must lie between 0 and 1, not {value!r}")

@@ -1,0 +1,114 @@
+"""One learner against one adversary. The adversary always answers before the learner draws."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+
+from stochad._checks import as_number
+from stochad._core.duel import REACT, react
+from stochad._types import Floats, Indices
+from stochad.feedback import mistakes
+from stochad.labels import Labels
+from stochad.sim.adversaries import Planned
+from stochad.sim.players import Player, find_label, is_compiled, play_compiled
+
+BISECTIONS = 53  # the bits of a double
+
+
+class Game(NamedTuple):
+    """One row a round. `losses` and `policies` have one column a class."""
+
+    inputs: Floats
+    losses: Floats
+    choices: Indices
+    policies: Floats
+
+    def realised(self) -> Floats:
+        return self.losses.take(np.arange(0, self.losses.size, self.losses.shape[1]) + self.choices)
+
+    def expected(self) -> Floats:
+        return np.einsum("ij,ij->i", self.losses, self.policies)
+
+
+def play(
+    learner: Any, X: Floats, adversary: Any, classes: Labels, rng: Generator, draws: Generator
+) -> Game:
+    """`rng` is the adversary's, and `draws` is for a learner that makes no draw itself."""
+    if type(adversary).__call__ is not Planned.__call__:
+        answer = _answers_of(_fresh(adversary), X.copy(), rng, classes)
+        return _step(Player(learner, classes, draws), X, answer, len(classes))
+    labels = adversary._plan(np.arange(len(X)), X, len(classes), rng)
+    confidence = adversary._confidence()
+    if is_compiled(learner):
+        choices, policies = play_compiled(learner, X, labels, confidence)
+        return Game(X, mistakes(len(classes)).take(labels, axis=0), choices, policies)
+
+    def planned(t: int, policy: Floats) -> int:
+        label = labels.item(t)
+        return react(policy, confidence) if label == REACT else label
+
+    return _step(Player(learner, classes, draws), X, planned, len(classes))
+
+
+def bisect(learner: Any, rounds: int, classes: Labels, draws: Generator) -> Game:
+    X = np.full((rounds, 1), 0.5)
+
+    def halve(t: int, policy: Floats) -> int:
+        label = int(policy[1] < 0.5)
+        X[t + 1 : t + 2] = X[t] + (-1 if label else 1) * 0.5 ** (t + 2)
+        return label
+
+    return _step(Player(learner, classes, draws), X, halve, 2)
+
+
+def _step(
+    player: Player, X: Floats, answer: Callable[[int, Floats], int | Floats], classes: int
+) -> Game:
+    """`answer` gives a class index or a loss vector."""
+    losses, policies = np.empty((len(X), classes)), np.empty((len(X), classes))
+    choices, by_label = np.empty(len(X), np.intp), list(mistakes(classes))
+    try:
+        for t, row in enumerate(X):
+            x = row.copy()  # a learner may keep it or change it
+            policies[t] = policy = player.policy(x)
+            reply = answer(t, policy)
+            label, loss = (reply, by_label[reply]) if isinstance(reply, int) else (-1, reply)
+            losses[t] = loss
+            choices[t] = player.finish(x, policy, label, loss)
+    except Exception as error:
+        error.add_note(f"at t = {t}")
+        raise
+    return Game(X, losses, choices, policies)
+
+
+def _answers_of(
+    adversary: Any, X: Floats, rng: Generator, classes: Labels
+) -> Callable[[int, Floats], int | Floats]:
+    def answer(t: int, policy: Floats) -> int | Floats:
+        reply = adversary(t, X[t], policy.copy(), rng)
+        if (label := find_label(classes, reply)) >= 0:
+            return label
+        if not isinstance(reply, list | tuple) and not np.ndim(reply):
+            raise ValueError(f"at t = {t} the adversary gave an {classes.refusal(reply)}")
+        losses = np.asarray([as_number(loss) for loss in reply], dtype=np.float64)
+        if len(losses) != len(classes) or not np.isfinite(losses).all():
+            raise ValueError(
+                f"at t = {t} the adversary gave {reply!r}; expected a label, "
+                f"or a finite loss for each of {len(classes)} classes"
+            )
+        return losses
+
+    return answer
+
+
+def _fresh(adversary: Any) -> Any:
+    """A copy, so that an adversary with a memory starts each game anew."""
+    try:
+        return copy.deepcopy(adversary)
+    except TypeError as error:
+        raise ValueError(f"each game needs its own copy of the adversary: {error}") from error

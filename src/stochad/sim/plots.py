@@ -1,0 +1,188 @@
+"""Figures. They need matplotlib: `pip install 'stochad[plot]'`.
+
+Each function draws on `ax`, or on a new figure that pyplot does not manage, and returns the figure.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stochad._checks import number_range, number_table, whole_number
+from stochad.labels import Labels
+from stochad.sim.players import Player, declared_classes
+from stochad.sim.study import EXACT, Study
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+_DASHES = ("--", ":", "-.")
+_MARKERS = "osD^v"
+
+
+def plot_regret(
+    study: Study,
+    bounds: Mapping[str, Callable[[int], float]] | None = None,
+    *,
+    column: str = "expected_regret",
+    confidence: float = 0.95,
+    log: bool = True,
+    title: str = "",
+    ax: Axes | None = None,
+) -> Figure:
+    """Mean regret against n, with a confidence band and each learner's fitted exponent.
+
+    Args:
+        study: The result of `simulate`.
+        bounds: Curves to draw beside them: for each name, a function of the number of rounds.
+        column: "expected_regret" or "regret".
+        confidence: That of the band around each mean.
+        log: Whether the axes are logarithmic. Regret's is linear near 0 if a mean is not above 0.
+        title: Shown as plain text.
+        ax: Where to draw.
+    """
+    figure, ax = _canvas(ax, title)
+    summary, entries = study.summary(column, confidence), []
+    for index, name in enumerate(study._names()):
+        own = summary["learner"] == name
+        rounds, mean, low, high = (summary[key][own] for key in ("round", "mean", "low", "high"))
+        (line,) = ax.plot(rounds, mean, marker=_MARKERS[index % len(_MARKERS)], markersize=3)
+        ax.fill_between(rounds, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+        slope = study.exponent(name, column)
+        entries.append((line, name if math.isnan(slope) else f"{name} (exponent {slope:.2f})"))
+    rounds = np.unique(summary["round"])
+    for index, (name, bound) in enumerate((bounds or {}).items()):
+        values = [bound(n) for n in rounds.tolist()]
+        (line,) = ax.plot(rounds, values, _DASHES[index % len(_DASHES)], color="0.35")
+        entries.append((line, name))
+    if log:
+        ax.set_xscale("log")
+        if (least := summary["mean"].min()) > 0:
+            ax.set_yscale("log")
+            ax.set_ylim(bottom=max(ax.get_ylim()[0], least / 2))
+        else:
+            ax.set_yscale("symlog", linthresh=1)
+    measure = "expected regret" if column == "expected_regret" else "realised regret"
+    ax.set_xlabel("rounds")
+    ax.set_ylabel(measure if study.comparator == EXACT else f"{measure} to the grid")
+    _legend(ax, entries)
+    return figure
+
+
+def plot_surface(
+    learner: Any,
+    X: ArrayLike | None = None,
+    y: ArrayLike | None = None,
+    *,
+    limits: Any = None,
+    resolution: int = 80,
+    title: str = "",
+    ax: Axes | None = None,
+) -> Figure:
+    """A learner's policy over two features. Each class has a colour, paler where it is less sure.
+
+    Args:
+        learner: Any learner that a study accepts.
+        X: Inputs to draw on top.
+        y: Their labels.
+        limits: ((left, right), (bottom, top)). By default the box around `X`, or the unit square.
+        resolution: Cells along each side. Each costs one call of `policy`.
+        title: Shown as plain text.
+        ax: Where to draw.
+    """
+    figure, ax = _canvas(ax, title)
+    from matplotlib import colormaps
+
+    points = number_table("X", [] if X is None else X, 2)
+    resolution = whole_number("resolution", resolution, 2, 2000)
+    if limits is None and len(points):
+        margins = 0.03 * np.where(np.ptp(points, axis=0) > 0, np.ptp(points, axis=0), 1)
+        limits = np.transpose([points.min(axis=0) - margins, points.max(axis=0) + margins]).tolist()
+    if limits is not None and np.shape(limits) != (2, 2):
+        raise ValueError(f"limits must be ((left, right), (bottom, top)), not {limits!r}")
+    box = [number_range("limits", side) for side in ([(0, 1)] * 2 if limits is None else limits)]
+    across, up = (np.linspace(*side, 2 * resolution + 1)[1::2] for side in box)
+    classes = declared_classes(learner) or Labels((0, 1), "label")
+    player = Player(learner, classes, np.random.default_rng(0))
+    policies = np.array([[player.policy(np.array([a, b])) for a in across] for b in up])
+
+    colours = colormaps["tab10"](np.arange(len(classes)) % 10)[:, :3]
+    sureness = (policies.max(axis=2, keepdims=True) * len(classes) - 1) / (len(classes) - 1)
+    image = 1 - 0.6 * sureness * (1 - colours[policies.argmax(axis=2)])
+    ax.imshow(image.clip(0, 1), extent=(*box[0], *box[1]), origin="lower", aspect="auto")
+    ax.grid(False)
+    labels = np.full(len(points), -1) if y is None else classes.indices(y, len(points))[0]
+    dots: dict[str, Any] = {"s": 12, "edgecolors": "black", "linewidths": 0.3}
+    ax.scatter(*points[labels < 0].T, color="white", **dots)
+    _legend(
+        ax,
+        [
+            (ax.scatter(*points[labels == index].T, color=colours[index], **dots), str(label))
+            for index, label in enumerate(classes.values[:10])
+        ],
+    )
+    ax.scatter(*points[labels >= 10].T, color=colours[labels[labels >= 10]], **dots)
+    ax.set(xlim=box[0], ylim=box[1])
+    columns = getattr(learner, "columns", None) or ("feature 0", "feature 1")
+    ax.set_xlabel(str(columns[0]), parse_math=False)
+    ax.set_ylabel(str(columns[1]), parse_math=False)
+    return figure
+
+
+def plot_gap(results: Any, *, title: str = "", ax: Axes | None = None) -> Figure:
+    """The duality gap against the round, for a result of `stochad.games` or a dict of them."""
+    figure, ax = _canvas(ax, title)
+    named = results if isinstance(results, Mapping) else {"": results}
+    entries = [(ax.plot(result.rounds, result.gaps)[0], name) for name, result in named.items()]
+    ax.set(xscale="log", xlabel="rounds", ylabel="duality gap")
+    if any(np.max(result.gaps, initial=0) > 0 for result in named.values()):
+        ax.set_yscale("log")
+    if named is results:
+        _legend(ax, entries)
+    return figure
+
+
+def plot_run(
+    rounds: ArrayLike, mean_loss: ArrayLike, mean_expected_loss: ArrayLike | None, title: str = ""
+) -> Figure:
+    """The mean loss so far against the round, realised and averaged over the learner's draws."""
+    figure, ax = _canvas(None, title)
+    marker = "o" if np.size(rounds) == 1 else None
+    entries = [(ax.plot(rounds, mean_loss, marker=marker)[0], "realised")]
+    if mean_expected_loss is not None:
+        entries.append((ax.plot(rounds, mean_expected_loss, "--", marker=marker)[0], "expected"))
+    ax.set(xscale="log", xlabel="rounds", ylabel="mean loss so far")
+    _legend(ax, entries)
+    return figure
+
+
+def require_matplotlib() -> None:
+    try:
+        import matplotlib  # noqa: F401
+    except ImportError:
+        raise ImportError("plots need matplotlib: pip install 'stochad[plot]'") from None
+
+
+def _canvas(ax: Axes | None, title: str) -> tuple[Any, Axes]:
+    require_matplotlib()
+    from matplotlib.figure import Figure
+
+    if ax is None:
+        ax = Figure(figsize=(6.4, 4.2), layout="constrained").subplots()
+    if title:
+        ax.set_title(title, parse_math=False, usetex=False)
+    ax.grid(True, color="0.9")
+    ax.set_axisbelow(True)
+    return ax.figure, ax
+
+
+def _legend(ax: Axes, entries: list[tuple[Any, Any]]) -> None:
+    # Names are set afterwards, or matplotlib would drop one that starts with "_" and parse "$".
+    legend = ax.legend([artist for artist, _ in entries], ["x"] * len(entries), fontsize="small")
+    for text, (_, name) in zip(legend.get_texts(), entries, strict=True):
+        text.set(text=str(name), parse_math=False, usetex=False)

@@ -1,0 +1,220 @@
+"""`simulate`: checks a study, then shares out its replicates and gathers them."""
+
+from __future__ import annotations
+
+import numbers
+import os
+import sys
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.random import SeedSequence
+
+from stochad._checks import whole_number
+from stochad._types import Indices
+from stochad.labels import Labels
+from stochad.learners.settings import MAX_EXPERTS, Seed
+from stochad.sim import sources
+from stochad.sim.comparator import check_reach, comparison_space, only_has_grids
+from stochad.sim.fingerprint import fingerprint
+from stochad.sim.game import BISECTIONS
+from stochad.sim.replicate import Design, Outcome, failed, play_replicate
+from stochad.sim.sources import Bisection, Source
+from stochad.sim.store import Store
+from stochad.sim.study import EXACT, GRID, Failure, Study
+from stochad.spaces.base import DEFAULT_EXPERTS
+
+MAX_ROUNDS = 10**8
+MAX_REPLICATES = 10**6
+MAX_TABLE_ROWS = 10**8
+
+
+def simulate(
+    learners: Mapping[str, Callable[..., Any]],
+    inputs: Source | Bisection,
+    adversary: Callable[..., Any] | None = None,
+    *,
+    space: Any,
+    rounds: int,
+    replicates: int = 20,
+    seed: Seed = 0,
+    n_jobs: int | None = None,
+    classes: Any = None,
+    checkpoints: int | Iterable[int] = 16,
+    resume: str | os.PathLike[str] | None = None,
+    progress: bool | None = None,
+    max_experts: int = DEFAULT_EXPERTS,
+) -> Study:
+    """Play each learner against the adversary many times, and measure its regret exactly.
+
+    In a replicate every learner meets the same inputs, its own copy of the adversary, and a
+    comparator for the labels that it got. A game that fails is left out of the table and listed
+    in `failures`, with a warning. If all fail, the first error is raised.
+
+    Args:
+        learners: For each name, a function `seed -> learner`. One that also has a parameter
+            called `inputs` is given the replicate's inputs in advance.
+        inputs: A source `(n, rng) -> X`, or `Bisection()`, which needs no adversary.
+        adversary: A callable `(t, x, policy, rng) -> label or loss vector`; `t` counts from 0.
+        space: What regret is measured to.
+        rounds: The length of a game.
+        replicates: How many independent games each learner plays.
+        seed: Each replicate's seeds are spawned from it.
+        n_jobs: joblib's number of workers; -1 is every core. Results do not depend on it.
+        classes: The labels or their number. By default the learners' own, or else (0, 1).
+        checkpoints: The rounds at which regret is measured, or how many to space evenly on a
+            log scale. The last round is always among them.
+        resume: A folder that keeps finished replicates, for a later call with the same settings.
+        progress: Whether to show a bar. By default, on a terminal and in a notebook.
+        max_experts: The largest grid to compare with, if `space` has no `best_in_hindsight`.
+
+    Raises:
+        GridTooLarge: Exact regret is out of reach. No round has been played.
+
+    Examples:
+        >>> import stochad as sa
+        >>> from stochad.sim import AgainstPolicy, Uniform
+        >>> learners = {"EStochAd": lambda seed: sa.EStochAd(sa.Thresholds(), seed=seed)}
+        >>> study = simulate(learners, Uniform(), AgainstPolicy(), space=sa.Thresholds(), rounds=99)
+        >>> list(study.table)
+        ['learner', 'replicate', 'round', 'regret', 'expected_regret']
+    """
+    rounds = whole_number("rounds", rounds, 1, MAX_ROUNDS)
+    replicates = whole_number("replicates", replicates, 1, MAX_REPLICATES)
+    if n_jobs is not None and whole_number("n_jobs", n_jobs, -(2**16), 2**16) == 0:
+        raise ValueError("n_jobs must not be 0; -1 is every core")
+    _check_players(learners, inputs, adversary, rounds)
+    if not isinstance(seed, SeedSequence):
+        seed = SeedSequence(None if seed is None else whole_number("seed", seed, 0))
+    design = Design(
+        dict(learners),
+        inputs,
+        adversary,
+        comparison_space(space),
+        None if classes is None else Labels.declared("classes", classes, "label"),
+        _checkpoints(checkpoints, rounds),
+        whole_number("max_experts", max_experts, 1, MAX_EXPERTS),
+        seed.entropy,
+        seed.spawn_key,
+    )
+    if replicates * len(learners) * len(design.checkpoints) > MAX_TABLE_ROWS:
+        raise ValueError(f"the table would pass {MAX_TABLE_ROWS:,} rows; ask for fewer checkpoints")
+    # Each replicate checks again before its first round, when the learners' classes are known.
+    if callable(inputs) and (type(inputs).__module__ == sources.__name__ or rounds > 10**6):
+        width = sources.draw(inputs, 2, np.random.default_rng(0)).shape[1]
+        check_reach(design.space, rounds, width, len(design.classes or (0, 1)))
+    store = None if resume is None else Store(resume, fingerprint(design), design.shape)
+    return _gather(design, replicates, n_jobs, store, progress)
+
+
+def _check_players(learners: Any, inputs: Any, adversary: Any, rounds: int) -> None:
+    if not isinstance(learners, Mapping) or not learners:
+        raise ValueError("learners must be a dict of names and functions `seed -> learner`")
+    for name, factory in learners.items():
+        if not isinstance(name, str):
+            raise ValueError(f"a learner's name must be text, not {name!r}")
+        if not callable(factory):
+            raise ValueError(f"learner {name!r} must be a function, as in `lambda seed: learner`")
+    if isinstance(inputs, Bisection):
+        if adversary is not None:
+            raise ValueError("Bisection sets the labels too, so it takes no adversary")
+        if rounds > BISECTIONS:
+            raise ValueError(f"doubles allow Bisection {BISECTIONS} rounds, not {rounds:,}")
+        return
+    sources.check_source("inputs", inputs)
+    if isinstance(adversary, Bisection):
+        raise ValueError("Bisection chooses the inputs too; pass it as inputs=, with no adversary")
+    if not callable(adversary) or isinstance(adversary, type):
+        raise ValueError(
+            "adversary must be a callable (t, x, policy, rng), such as FairCoins(), "
+            f"not {adversary!r}"
+        )
+
+
+def _checkpoints(wanted: Any, rounds: int) -> Indices:
+    if isinstance(wanted, numbers.Integral) or not isinstance(wanted, Iterable):
+        count = whole_number("checkpoints", wanted, 1, MAX_REPLICATES)
+        chosen = np.geomspace(rounds, 10 if rounds >= 100 else 1, count).round().tolist()
+    else:
+        chosen = [whole_number("a checkpoint", entry, 1, rounds) for entry in wanted]
+    return np.unique(np.array([*chosen, rounds], dtype=np.int64))
+
+
+def _gather(
+    design: Design, replicates: int, n_jobs: int | None, store: Store | None, progress: bool | None
+) -> Study:
+    from tqdm import tqdm
+
+    regrets, pending = np.full((replicates, *design.shape), np.nan), []
+    for replicate in range(replicates):
+        if store is not None and (saved := store.read(replicate)) is not None:
+            regrets[replicate] = saved
+        else:
+            pending.append(replicate)
+    if progress is None:
+        progress = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
+    failures, done = [], replicates - len(pending)
+    with (
+        tqdm(total=replicates, initial=done, unit=" replicates", disable=not progress) as bar,
+        closing(_outcomes(design, pending, n_jobs)) as outcomes,
+    ):
+        for outcome in outcomes:
+            if outcome.refusal is not None:
+                raise outcome.refusal
+            regrets[outcome.replicate] = outcome.regrets
+            failures += [Failure(name, outcome.replicate, e) for name, e in outcome.errors.items()]
+            if store is not None and not outcome.errors:
+                store.write(outcome.replicate, outcome.regrets)
+            bar.update()
+
+    names = list(design.learners)
+    failures.sort(key=lambda failure: (failure.replicate, names.index(failure.learner)))
+    if len(failures) == replicates * len(names):
+        raise failures[0].error
+    if failures:
+        message = f"{len(failures)} game(s) failed and are left out; the first: {failures[0]}"
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+    comparator = GRID if only_has_grids(design.space) else EXACT
+    return Study._from_regrets(names, design.checkpoints, regrets, comparator, failures)
+
+
+def _outcomes(
+    design: Design, replicates: list[int], n_jobs: int | None
+) -> Generator[Outcome, None, None]:
+    """Each replicate's outcome as it finishes, even if some kill their workers."""
+    from joblib import Parallel, delayed, effective_n_jobs
+
+    pending, suspects = dict.fromkeys(replicates), 0
+    while pending:
+        batch = [next(iter(pending))] if suspects else list(pending)
+        parallel = Parallel(n_jobs, return_as="generator_unordered")
+        try:
+            with _stopped_quietly(
+                parallel(delayed(play_replicate)(design, r) for r in batch)
+            ) as it:
+                for outcome in it:
+                    del pending[outcome.replicate]
+                    yield outcome
+            suspects = max(0, suspects - 1)
+        except Exception as error:
+            # A dead worker takes down every replicate under way, so these are tried one by one.
+            if len(batch) > 1:
+                suspects = 2 * effective_n_jobs(n_jobs)
+                continue
+            suspects = 0
+            pending.pop(batch[0], None)
+            yield failed(design, batch[0], error)
+
+
+@contextmanager
+def _stopped_quietly(outcomes: Generator[Outcome, None, None]) -> Iterator[Iterable[Outcome]]:
+    """Cancels the work that is left, without joblib's advice against doing so."""
+    try:
+        yield outcomes
+    finally:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="joblib")
+            outcomes.close()

@@ -1,0 +1,40 @@
+"""Finished replicates on disk, one small file each."""
+
+import os
+import uuid
+import zipfile
+from pathlib import Path
+
+import numpy as np
+
+from stochad._types import Floats
+
+
+class Store:
+    """Each set of settings has a folder of its own, named by its fingerprint."""
+
+    def __init__(self, folder: str | os.PathLike[str], key: str, shape: tuple[int, ...]) -> None:
+        self._folder = Path(folder) / key
+        self._shape = shape
+        try:
+            self._folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise ValueError(f"resume= needs a folder that can be written: {error}") from error
+
+    def read(self, replicate: int) -> Floats | None:
+        """None for a file that is missing or damaged, so that the replicate is played again."""
+        try:
+            with zipfile.ZipFile(self._folder / f"{replicate}.zip") as archive:
+                regrets = np.frombuffer(archive.read("regrets"), "<f8").reshape(self._shape)
+        except (OSError, EOFError, KeyError, RuntimeError, ValueError, zipfile.BadZipFile):
+            return None
+        return regrets
+
+    def write(self, replicate: int, regrets: Floats) -> None:
+        draft = self._folder / f"{uuid.uuid4().hex}.tmp"
+        try:
+            with zipfile.ZipFile(draft, "w") as archive:  # for its checksum
+                archive.writestr("regrets", regrets.astype("<f8").tobytes())
+            draft.replace(self._folder / f"{replicate}.zip")
+        finally:
+            draft.unlink(missing_ok=True)

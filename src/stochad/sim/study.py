@@ -1,0 +1,158 @@
+"""What `simulate` returns."""
+
+from __future__ import annotations
+
+import csv
+import math
+import os
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from stochad._checks import open_fraction, whole_number
+from stochad._types import Floats, Indices
+
+Table: TypeAlias = dict[str, NDArray[Any]]
+
+EXACT, GRID = "best in hindsight", "grid"
+_COLUMNS = ("regret", "expected_regret")
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A game that raised an error. Its traceback is in `error.__notes__`."""
+
+    learner: str
+    replicate: int
+    error: Exception
+
+    def __str__(self) -> str:
+        cause = f"{type(self.error).__name__}: {self.error}"
+        return f"learner {self.learner!r}, replicate {self.replicate}: {cause}"
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Study:
+    """The regret of each learner, in each replicate, at each checkpoint.
+
+    Attributes:
+        table: Columns of equal length: `learner`, `replicate`, `round`, `regret` (realised) and
+            `expected_regret` (averaged over the learner's draws). Regret to a grid adds the column
+            `comparator`.
+        comparator: "best in hindsight", or "grid" for a space without its own best in hindsight.
+        failures: The games that failed, which have no rows in the table.
+
+    Examples:
+        >>> n = np.array([100, 10_000])
+        >>> table = {"learner": np.array(["a", "a"]), "round": n, "expected_regret": np.sqrt(n)}
+        >>> round(Study(table).exponent("a"), 3)
+        0.5
+    """
+
+    table: Table
+    comparator: str = EXACT
+    failures: tuple[Failure, ...] = ()
+
+    @classmethod
+    def _from_regrets(
+        cls,
+        names: list[str],
+        checkpoints: Indices,
+        regrets: Floats,
+        comparator: str = EXACT,
+        failures: Any = (),
+    ) -> Study:
+        """`regrets[replicate, learner]` is a realised row and an expected row, NaN if it failed."""
+        realised, expected = regrets.transpose(2, 1, 0, 3)
+        kept = np.nonzero(~np.isnan(realised))
+        table = {
+            "learner": np.array(names)[kept[0]],
+            "replicate": kept[1],
+            "round": checkpoints[kept[2]],
+            "regret": realised[kept],
+            "expected_regret": expected[kept],
+        }
+        if comparator != EXACT:
+            table["comparator"] = np.full(len(kept[0]), comparator)
+        return cls(table, comparator, tuple(failures))
+
+    def summary(self, column: str = "expected_regret", confidence: float = 0.95) -> Table:
+        """For each learner and checkpoint: `replicates`, and the `mean` with `low` and `high`.
+
+        The band is Student's confidence interval for the mean. With one replicate it is NaN.
+        """
+        from scipy.special import stdtrit
+
+        quantile = (1 + open_fraction("confidence", confidence)) / 2
+        parts = []
+        for name in self._names():
+            rounds, counts, means, squares = self._moments(name, column)
+            with np.errstate(invalid="ignore"):
+                half = stdtrit(counts - 1, quantile) * np.sqrt(squares / (counts - 1) / counts)
+            names = np.full(len(rounds), name)
+            parts.append((names, rounds, counts, means, means - half, means + half))
+        keys = ("learner", "round", "replicates", "mean", "low", "high")
+        return dict(zip(keys, map(np.concatenate, zip(*parts, strict=True)), strict=True))
+
+    def exponent(
+        self, learner: str, column: str = "expected_regret", start: int | None = None
+    ) -> float:
+        """The slope of log mean regret against log n: 0.5 for sqrt(n), 1 for linear regret.
+
+        It is fitted by least squares to the checkpoints from round `start`, by default the last
+        two decades. It is NaN if there are fewer than two, or if a mean is not above 0.
+        """
+        rounds, _, means, _ = self._moments(learner, column)
+        used = rounds >= (rounds[-1] // 100 if start is None else whole_number("start", start, 0))
+        if used.sum() < 2 or means[used].min() <= 0:
+            return math.nan
+        return float(np.polyfit(np.log(rounds[used]), np.log(means[used]), 1)[0])
+
+    def to_csv(self, path: str | os.PathLike[str]) -> None:
+        """Write the table. A name that a spreadsheet would run as a formula gets a leading '."""
+        from stochad.io.predictions import as_text
+
+        with open(path, "w", newline="", encoding="utf-8") as file:
+            writer = csv.writer(file)
+            writer.writerow(self.table)
+            columns = (map(as_text, column.tolist()) for column in self.table.values())
+            writer.writerows(zip(*columns, strict=True))
+
+    def __repr__(self) -> str:
+        summary = self.summary()
+        last = summary["round"].max()
+        lines = [("learner", "replicates", "mean", "95% interval", "exponent")]
+        for row in np.flatnonzero(summary["round"] == last):
+            name, _, count, mean, low, high = (column[row].item() for column in summary.values())
+            slope = self.exponent(name)
+            lines.append((
+                name if name.isprintable() else repr(name),
+                f"{count:,}",
+                f"{mean:,.1f}",
+                "-" if math.isnan(low) else f"{low:,.1f} to {high:,.1f}",
+                "-" if math.isnan(slope) else f"{slope:.2f}",
+            ))  # fmt: skip
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        text = [f"Expected regret to the {self.comparator} after {last:,} rounds"]
+        for name, *cells in lines:
+            text.append("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+        if self.failures:
+            text.append(f"{len(self.failures)} game(s) failed; the first: {self.failures[0]}")
+        return "\n".join(text)
+
+    def _names(self) -> list[str]:
+        return list(dict.fromkeys(self.table["learner"].tolist()))
+
+    def _moments(self, learner: str, column: str) -> tuple[NDArray[Any], ...]:
+        """By checkpoint: its round, the replicates, their mean and their squared deviations."""
+        if column not in _COLUMNS:
+            raise ValueError(f"column must be one of {_COLUMNS}, not {column!r}")
+        own = self.table["learner"] == learner
+        if not own.any():
+            raise ValueError(f"the study has no results for {learner!r}, only {self._names()}")
+        rounds, groups = np.unique(self.table["round"][own], return_inverse=True)
+        values, counts = self.table[column][own], np.bincount(groups)
+        means = np.bincount(groups, values) / counts
+        return rounds, counts, means, np.bincount(groups, (values - means[groups]) ** 2)
