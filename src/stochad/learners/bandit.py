@@ -11,9 +11,9 @@ from stochad._checks import RowError, as_number
 from stochad._core.bandit import Bandit
 from stochad._types import Floats, State
 from stochad.checkpoint import restored_names, stored_names
-from stochad.epochs import ColdLane
 from stochad.experts import Expert
 from stochad.feedback import LossRange
+from stochad.guarantees import Certificate
 from stochad.labels import Labels
 from stochad.learners.base import Learner
 from stochad.learners.results import BanditRun, joined
@@ -180,13 +180,14 @@ class BanditEStochAd(Learner):
             return f"{rate}, in expectation, if the losses do not react to its play"
         return f"{rate}, with high probability, if each loss is learned before the next choice"
 
-    def _least_loss(self, cold: ColdLane, alpha: float) -> float:
+    def certificate(self, alpha: float = 0.05) -> Certificate:
+        """A bound on the realised regret so far. The paper's form has none, and raises."""
         if self._settings.paper:
             raise ValueError(
                 "plain Exp4 has no bound that holds with high probability, so it has no "
                 "certificate; the default BanditEStochAd has one"
             )
-        return super()._least_loss(cold, alpha)
+        return super().certificate(alpha)
 
     def _supplied(self) -> dict[str, Any]:
         return super()._supplied() | {"actions": self._actions.values}
