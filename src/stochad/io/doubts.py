@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from stochad.io.cells import NO_TEXT, quote
+from stochad.io.cells import NO_TEXT, is_number, quote
 from stochad.io.columns import folded
 
 ENOUGH_ROWS = 20
@@ -26,6 +26,9 @@ def doubt(cells: Sequence[str], as_text: bool) -> str | None:
     distinct = dict.fromkeys(filled)
     if len(filled) >= ENOUGH_ROWS and len(distinct) > 0.9 * len(filled):
         return f"looks like an identifier: {len(distinct)} values in {len(filled)} rows"
+    if 2 * sum(map(is_number, filled)) > len(filled):
+        word = next((cell for cell in filled if not is_number(cell)), "")
+        return f"mixes numbers with words such as {quote(word)}, so all are read as categories"
     spellings: dict[str, str] = {}
     for cell in distinct:
         if (known := spellings.setdefault(folded(cell), cell)) != cell:

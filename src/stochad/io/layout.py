@@ -137,6 +137,11 @@ def find_layout(
     body = [row for row in fitting if row.line > preamble]
     cells = [[row.cells[i] for row in body] for i in range(width)]
     kinds = _usual_kinds(body, width)
+    for index in range(width):
+        # One or two odd words among numbers are faults. Many make a column of codes.
+        words = {row.cells[index] for row in body if row.kinds[index] == "text"}
+        if len(words) >= max(5, len(set(cells[index])) / 10):
+            kinds[index] = "text"
     if decimal is None:
         decimal = _find_decimal([c for c, k in zip(cells, kinds, strict=True) if k == "number"])
     names = _names(lines.name, top, width)

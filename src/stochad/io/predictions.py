@@ -9,7 +9,7 @@ import io
 import os
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any, BinaryIO, Self
+from typing import Any, Self
 
 from stochad.io.lines import BLOCK_BYTES, FileError
 
@@ -24,17 +24,17 @@ def as_text(value: Any) -> Any:
 class PredictionsFile:
     """A CSV file, gzipped if its name ends in .gz. The path "-" is standard output.
 
-    With `mark`, the file must still hold what it held then, and loses whatever came after.
+    An old file is left alone until the first rows are written. With `mark`, the file must still
+    hold what it held then, and it loses whatever came after.
     """
 
     def __init__(self, path: str, header: Sequence[str], mark: Sequence[Any] | None = None) -> None:
         self._path = path
+        self._header = header
         self._size = 0
         self._digest = hashlib.sha256()
-        if mark is None:
-            self._file: BinaryIO = sys.stdout.buffer if path == "-" else open(path, "wb")  # noqa: SIM115
-            self.write([[as_text(name)] for name in header])
-        else:
+        self._file: Any = None
+        if mark is not None:
             self._cut_back(*mark)
             self._file = open(path, "ab")  # noqa: SIM115
 
@@ -42,11 +42,14 @@ class PredictionsFile:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        if self._path != "-":
+        if self._file is not None and self._path != "-":
             self._file.close()
 
     def write(self, columns: Sequence[Iterable[Any]]) -> None:
         """Add rows, given by column. Users' text must have been through `as_text`."""
+        if self._file is None:
+            self._file = sys.stdout.buffer if self._path == "-" else open(self._path, "wb")  # noqa: SIM115
+            self.write([[name] for name in self._header])
         text = io.StringIO()
         csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
         content = text.getvalue().encode("utf-8", "backslashreplace")

@@ -1,0 +1,85 @@
+"""The summary of a run, as one JSON object or as text."""
+
+from __future__ import annotations
+
+import json
+import math
+import textwrap
+from typing import Any, TextIO
+
+from stochad.cli.tasks import Task
+from stochad.cli.terminal import printable
+from stochad.cli.totals import Totals
+
+
+def report(
+    task: Task, learner: Any, totals: Totals, resumed_at: int, seconds: float, out: TextIO
+) -> None:
+    args, names = task.args, task.source.layout.names
+    try:
+        certificate, refusal = learner.certificate(args.alpha), ""
+    except ValueError as error:
+        certificate, refusal = None, f"None: {error}."
+    facts = {
+        "rounds": totals.rounds,
+        "mean_loss": totals.loss / totals.rounds,
+        "mean_expected_loss": totals.expected_loss / totals.rounds,
+        "task": args.task,
+        "space": args.space,
+        "seed": args.seed,
+        "label": names[task.targets[0].index],
+        "features": [names[column.index] for column in task.features],
+        "classes": getattr(learner, "actions" if args.task == "bandit" else "classes", None),
+        "resumed_at": resumed_at,
+        "seconds": seconds,
+        "rounds_per_second": (totals.rounds - resumed_at) / max(seconds, 1e-9),
+        "guarantee": learner.guarantee(),
+        "certificate": certificate and vars(certificate) | {"space": str(certificate.space)},
+        "leaders": [{"weight": weight, "description": text} for weight, text in learner.leaders()],
+    }
+    if args.json:
+        print(json.dumps(_finite(facts)), file=out)
+        return
+    speed = f"{facts['rounds_per_second']:,.0f} rounds a second, reading included"
+    sections = {
+        "data": [_data(task, facts)],
+        "rounds": [
+            f"{totals.rounds:,}" + (f", resumed after {resumed_at:,}" if resumed_at else "")
+        ],
+        task.loss_name: [_loss(facts)],
+        "speed": [speed if totals.rounds > resumed_at else "no new rows"],
+        "guarantee": [facts["guarantee"]],
+        "certificate": [refusal or str(certificate)],
+        "leaders": [f"{one['weight']:<6.1%}  {one['description']}" for one in facts["leaders"]],
+    }
+    margin = max(map(len, sections)) + 2
+    wrapper = textwrap.TextWrapper(100 - margin, break_on_hyphens=False, break_long_words=False)
+    for title, paragraphs in sections.items():
+        wrapper.subsequent_indent = " " * 8 if title == "leaders" else ""
+        lines = [line for text in paragraphs for line in wrapper.wrap(printable(text))]
+        for number, line in enumerate(lines):
+            print(("" if number else title).ljust(margin) + line, file=out)
+
+
+def _data(task: Task, facts: dict[str, Any]) -> str:
+    count, layout = len(task.features), task.source.layout
+    text = f"{count:,} feature{'s' * (count != 1)}; {task.header[0]} in "
+    text += layout.describe(task.targets[0].index)
+    if classes := facts["classes"]:
+        text += f": {', '.join(map(str, classes))}" if len(classes) <= 10 else ""
+        text += f", {len(classes):,} classes" if len(classes) > 10 else ""
+    return text if layout.header else f"{text}; no header"
+
+
+def _loss(facts: dict[str, Any]) -> str:
+    realised, expected = f"{facts['mean_loss']:#.4g}", f"{facts['mean_expected_loss']:#.4g}"
+    return realised if realised == expected else f"{realised} ({expected} averaged over the draws)"
+
+
+def _finite(value: Any) -> Any:
+    """`value` with null for each number that JSON cannot hold."""
+    if isinstance(value, dict):
+        return {key: _finite(entry) for key, entry in value.items()}
+    if isinstance(value, list):
+        return list(map(_finite, value))
+    return None if isinstance(value, float) and not math.isfinite(value) else value

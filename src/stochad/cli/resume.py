@@ -1,0 +1,170 @@
+"""How far a run has got, and the checkpoint that holds that beside the learner."""
+
+from __future__ import annotations
+
+import argparse
+import dataclasses
+import time
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from stochad import checkpoint
+from stochad._checks import saved_array, whole_number
+from stochad._types import State
+from stochad.cli.tasks import Task
+from stochad.cli.totals import Totals
+from stochad.io.layout import Layout
+from stochad.io.lines import FileError, Lines
+from stochad.io.predictions import PredictionsFile
+
+# Every other option can change the result, so a resumed run must repeat it.
+_FREE_OPTIONS = {
+    "alpha",
+    "checkpoint",
+    "command",
+    "every",
+    "file",
+    "json",
+    "plot",
+    "threads",
+    "version",
+}
+# However large the learner, saving it takes no more than about this share of the time.
+_SAVING_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class Position:
+    """The state of a run between two batches.
+
+    Attributes:
+        lines: The input lines consumed.
+        digest: Their fingerprint.
+        predictions: The predictions file's mark, if there is one.
+    """
+
+    totals: Totals = field(default_factory=Totals)
+    lines: int = 0
+    digest: str = ""
+    predictions: list[Any] | None = None
+
+
+@dataclass(frozen=True)
+class SavedRun:
+    """What `stochad run` stores beside the learner.
+
+    Attributes:
+        settings: The options that decide the result.
+        kinds: How each feature was read, by name, for `stochad predict`.
+    """
+
+    settings: dict[str, Any]
+    layout: Layout
+    kinds: dict[str, str]
+    position: Position
+
+    def check_settings(self, args: argparse.Namespace) -> None:
+        for name, now in _settings(args).items():
+            # An option newer than the checkpoint is absent, which is the same as unused.
+            then = self.settings.get(name)
+            if then != now and (name in self.settings or now):
+                raise FileError(
+                    args.checkpoint,
+                    f"this checkpoint was made with {_spelt(name, then)}, and now there is "
+                    f"{_spelt(name, now)}; repeat its settings, or name another checkpoint",
+                )
+
+    def skip_learned_lines(self, lines: Lines, path: str) -> None:
+        lines.skip_to(self.position.lines)
+        if lines.digest() != self.position.digest:
+            raise FileError(
+                path,
+                f"this checkpoint is of a different file: {lines.name} does not begin with the "
+                f"{self.position.lines:,} lines that it learned. Rows may only be appended; "
+                "name another checkpoint to start again",
+            )
+
+
+class Checkpoints:
+    """Saves after the first batch, then from time to time, and at the end, however it comes."""
+
+    def __init__(self, task: Task, learner: Any, predictions: PredictionsFile | None) -> None:
+        self._task = task
+        self._learner = learner
+        self._predictions = predictions
+        self._unsaved: Position | None = None
+        self._due = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._save()
+
+    def begin_batch(self) -> None:
+        """Until the batch ends the learner is ahead of the totals, and must not be saved."""
+        self._unsaved = None
+
+    def end_batch(self, totals: Totals) -> None:
+        if self._task.args.checkpoint is not None:
+            lines = self._task.source.lines
+            mark = self._predictions.mark() if self._predictions else None
+            self._unsaved = Position(totals, lines.count, lines.digest(), mark)
+            if time.monotonic() >= self._due:
+                self._save()
+
+    def _save(self) -> None:
+        position, self._unsaved = self._unsaved, None
+        if position is None:
+            return
+        args, source, began = self._task.args, self._task.source, time.monotonic()
+        # The predictions reach the disk first, so a checkpoint is never ahead of them.
+        if self._predictions:
+            self._predictions.sync()
+        kinds = {source.layout.names[c.index]: source.kind(c.index) for c in self._task.features}
+        run = SavedRun(_settings(args), source.layout, kinds, position)
+        checkpoint.save(self._learner, args.checkpoint, {"run": dataclasses.asdict(run)})
+        pause = (time.monotonic() - began) / _SAVING_SHARE
+        self._due = began + (args.every and max(args.every, pause))
+
+
+def _settings(args: argparse.Namespace) -> dict[str, Any]:
+    settings = {name: value for name, value in vars(args).items() if name not in _FREE_OPTIONS}
+    return settings | {"predictions": args.predictions is not None}
+
+
+def load(path: str) -> tuple[Any, SavedRun | None]:
+    """The learner, and the run if `stochad run` saved it."""
+    learner, extra = checkpoint.load_with_extra(path)
+    if not extra or "run" not in extra:
+        return learner, None
+    try:
+        return learner, _restored(extra["run"], learner.rounds)
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise FileError(path, f"its record of the run is not valid ({error!r})") from None
+
+
+def _restored(state: State, rounds: int) -> SavedRun:
+    position, totals = state["position"], state["position"]["totals"]
+    totals = Totals(
+        whole_number("rounds", totals["rounds"], rounds, rounds),
+        float(totals["loss"]),
+        float(totals["expected_loss"]),
+        saved_array(totals, "marked", None, 3, finite=False),
+    )
+    lines = whole_number("lines", position["lines"], rounds)
+    return SavedRun(
+        dict(state["settings"]),
+        Layout(**state["layout"]),
+        dict(state["kinds"]),
+        Position(totals, lines, position["digest"], position["predictions"]),
+    )
+
+
+def _spelt(name: str, value: Any) -> str:
+    option = "--" + name.replace("_", "-")
+    if value is None or value is False or value == []:
+        return f"no {option}"
+    if isinstance(value, list):
+        value = ",".join(map(str, value))
+    return option if value is True else f"{option} {value}"

@@ -1,0 +1,165 @@
+"""`stochad run`: test, then train, on each row of a file."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import sys
+import time
+from contextlib import ExitStack
+from typing import Any
+
+from stochad._checks import RowError
+from stochad.cli import resume, source
+from stochad.cli.report import report
+from stochad.cli.resume import Checkpoints, Position
+from stochad.cli.source import Source, count, words
+from stochad.cli.tasks import SPACES, Task, make_task
+from stochad.cli.terminal import UsageError, check_outputs, progress_bar
+from stochad.cli.totals import Totals
+from stochad.io.lines import FileError, Lines
+from stochad.io.predictions import PredictionsFile
+
+_ONLY_FOR = {
+    "regress": ["loss", "quantile", "target_range"],
+    "bandit": ["action_column", "loss_column", "reward_column", "probability_column"],
+}
+_PLOT_FORMATS = (".png", ".svg", ".pdf")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("learning").add_argument
+    add("--task", choices=list(SPACES), default="classify", help="default: classify")
+    add("--label", metavar="COLUMN", help="what to predict (default: the last column)")
+    add("--features", type=words, default=[], metavar="COLUMN,...", help="default: all the others")
+    spaces = list(dict.fromkeys(SPACES["classify"] + SPACES["regress"]))
+    add("--space", type=str.lower, choices=spaces, default="auto", metavar="NAME",
+        help=f"{', '.join(spaces)} (default: auto)")  # fmt: skip
+    add("--k", type=count, metavar="N", help="the number of intervals, for --space intervals")
+    add("--classes", type=words, default=[], metavar="LABEL,...", help="the classes or actions")
+    add("--similar-labels", choices=["refuse", "merge", "keep"], default="refuse",
+        help="what to do with Yes beside yes (default: refuse)")  # fmt: skip
+    add("--seed", type=count, default=0, metavar="N", help="default: 0")
+    add("--paper", action="store_true", help="the algorithm as printed, on the full grid")
+    add("--warm", action="store_true", help="mix in a lane that remembers past epochs")
+    add("--eta", type=float, metavar="RATE", help="a fixed learning rate")
+    add("--max-experts", type=count, metavar="N", help="the most hypotheses to store")
+    add("--history", type=count, metavar="N", help="the most past rows to keep")
+    add("--threads", type=count, default=1, metavar="N", help="results do not depend on it")
+
+    pair: dict[str, Any] = {"type": float, "nargs": 2, "metavar": ("LOW", "HIGH")}
+    add = parser.add_argument_group("--task regress").add_argument
+    add("--loss", choices=["absolute", "squared", "pinball"], help="default: absolute")
+    add("--quantile", type=float, metavar="Q", help="for --loss pinball")
+    add("--target-range", help="default: learned from the rows", **pair)
+
+    add = parser.add_argument_group("--task bandit, on logged data").add_argument
+    add("--action-column", metavar="COLUMN", help="the action that was tried")
+    add("--loss-column", metavar="COLUMN", help="its loss")
+    add("--reward-column", metavar="COLUMN", help="or its reward")
+    add("--probability-column", metavar="COLUMN", help="the chance that it had of being tried")
+    add("--loss-range", help="the range of the loss or reward (default: 0 1)", **pair)
+
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print one JSON object")
+    add("--alpha", type=float, default=0.05, help="the certificate's risk (default: 0.05)")
+    add("--predictions", metavar="FILE", help="write a CSV row for each input row")
+    add("--plot", metavar="FILE", help="draw the mean loss against the round: png, svg or pdf")
+    add("--checkpoint", metavar="FILE", help="save the run here, and resume it if FILE exists")
+    add("--every", type=float, default=2.0, metavar="SECONDS",
+        help="the time between checkpoints (default: 2)")  # fmt: skip
+    source.add_arguments(parser)
+
+
+def main(args: argparse.Namespace) -> int:
+    _check_options(args)
+    with Lines(args.file, args.encoding) as lines:
+        outputs = ("checkpoint", "predictions", "plot")
+        check_outputs({f"--{name}": getattr(args, name) for name in outputs}, lines)
+        began = time.perf_counter()
+        task, learner, start = _begin(lines, args)
+        totals = _learn(task, learner, start)
+        seconds = time.perf_counter() - began
+    out = sys.stderr if args.predictions == "-" else sys.stdout
+    report(task, learner, totals, start.totals.rounds, seconds, out)
+    if args.plot is not None:
+        from stochad.sim.plots import plot_run
+
+        title = f"{os.path.basename(lines.name)}, {args.space}"
+        plot_run(*totals.curve(), title).savefig(args.plot)
+    return 0
+
+
+def _check_options(args: argparse.Namespace) -> None:
+    def refuse(wrong: object, message: str) -> None:
+        if wrong:
+            raise UsageError(message)
+
+    for task, names in _ONLY_FOR.items():
+        for name in names:
+            wrong = args.task != task and getattr(args, name) is not None
+            refuse(wrong, f"--{name.replace('_', '-')} needs --task {task}")
+    spaces = SPACES[args.task]
+    refuse(args.space not in spaces, f"--task {args.task} takes --space {', '.join(spaces)}")
+    refuse(args.classes and args.task == "regress", "--task regress has no --classes")
+    refuse(args.k is not None and args.space != "intervals", "--k needs --space intervals")
+    refuse(args.paper and args.space == "auto", f"--paper needs --space {', '.join(spaces[1:])}")
+    tuned = args.warm or args.eta is not None or args.history is not None
+    refuse(args.paper and tuned, "--paper takes no --warm, --eta or --history")
+    refuse(not 0 < args.alpha < 1, "--alpha must lie strictly between 0 and 1")
+    refuse(not args.every >= 0, "--every must be at least 0")
+    for span in filter(None, (args.loss_range, args.target_range)):
+        refuse(not span[0] < span[1], "a range needs LOW below HIGH")
+    if args.checkpoint is not None:
+        for path in filter(None, (args.checkpoint, args.predictions)):
+            special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+            refuse(path == "-" or special, f"with --checkpoint, {path} must be an ordinary file")
+    if args.plot is not None:
+        known = args.plot.lower().endswith(_PLOT_FORMATS)
+        refuse(not known, f"the name given to --plot must end in {', '.join(_PLOT_FORMATS)}")
+        try:
+            import matplotlib  # noqa: F401
+        except ImportError:
+            raise UsageError("--plot needs matplotlib: pip install 'stochad[plot]'") from None
+
+
+def _begin(lines: Lines, args: argparse.Namespace) -> tuple[Task, Any, Position]:
+    """A new run, or the checkpoint's, with `lines` at its next row."""
+    if args.checkpoint is None or not os.path.exists(args.checkpoint):
+        task = make_task(Source(lines, args, [] if args.label is None else [args.label]), args)
+        task.source.note_doubts(task.features)
+        return task, task.new_learner(), Position()
+    learner, saved = resume.load(args.checkpoint)
+    if saved is None:
+        raise ValueError(f"{args.checkpoint} holds a learner, but no `stochad run` to resume")
+    saved.check_settings(args)
+    saved.skip_learned_lines(lines, args.checkpoint)
+    task = make_task(Source(lines, args, layout=saved.layout), args)
+    task.resume(learner)
+    return task, learner, saved.position
+
+
+def _learn(task: Task, learner: Any, start: Position) -> Totals:
+    args, lines, totals = task.args, task.source.lines, start.totals
+    with ExitStack() as stack:
+        predictions = None
+        if args.predictions is not None:
+            predictions = stack.enter_context(
+                PredictionsFile(args.predictions, ("line", *task.header), start.predictions)
+            )
+        advance = stack.enter_context(progress_bar(lines, "learning", args.predictions != "-"))
+        checkpoints = stack.enter_context(Checkpoints(task, learner, predictions))
+        for batch in task.source.batches([*task.features, *task.targets]):
+            checkpoints.begin_batch()
+            try:
+                played = task.play(learner, batch)
+            except RowError as error:
+                raise FileError(lines.name, error.cause, batch.lines[error.row]) from None
+            if predictions is not None:
+                predictions.write([batch.lines, *played.columns])
+            totals = totals.plus(played.losses, played.expected_losses)
+            checkpoints.end_batch(totals)
+            advance()
+    if totals.rounds == 0:
+        raise task.source.error("it has a header but no rows")
+    return totals

@@ -1,0 +1,82 @@
+"""Messages, the progress bar and the checks on output paths that the commands share."""
+
+from __future__ import annotations
+
+import errno
+import os
+import re
+import stat
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from stochad.io.lines import Lines
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+class UsageError(Exception):
+    """Options that cannot be used as given."""
+
+
+def printable(text: str) -> str:
+    """`text` with control characters spelt out, so that a file cannot steer the terminal."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def say(message: str) -> None:
+    if sys.stderr is not None:
+        print(f"stochad: {printable(message)}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress_bar(lines: Lines, title: str, shown: bool = True) -> Iterator[Callable[[], object]]:
+    """Gives a function to call after each batch. The bar is drawn only on a terminal."""
+    if not (shown and sys.stderr is not None and sys.stderr.isatty()):
+        yield lambda: None
+        return
+    from tqdm import tqdm
+
+    def done() -> int:
+        return lines.count if lines.size is None else lines.position()
+
+    unit = " lines" if lines.size is None else "B"
+    # Containers often report a terminal of no size, on which tqdm would draw nothing.
+    try:
+        columns, rows = os.get_terminal_size(sys.stderr.fileno())
+    except OSError:
+        columns = rows = 0
+    shape = {"ncols": columns - 1 if columns else 79, "nrows": rows or 24, "leave": False}
+    with tqdm(
+        desc=title, total=lines.size, initial=done(), unit=unit, unit_scale=True, **shape
+    ) as bar:
+        yield lambda: bar.update(done() - bar.n)
+
+
+def check_outputs(outputs: dict[str, str | None], lines: Lines, *inputs: str) -> None:
+    """Refuse, before any work, an option's path that is unwritable or is also another file."""
+    taken: dict[object, str] = {_identity(path): "an input" for path in inputs}
+    if lines.status is not None:
+        taken[lines.status.st_dev, lines.status.st_ino] = "the input"
+    for option, path in outputs.items():
+        if path is None or path == "-" or (identity := _identity(path)) is None:
+            continue
+        if identity in taken:
+            raise UsageError(f"{option} {path} would overwrite {taken[identity]}")
+        taken[identity] = f"the file of {option}"
+        folder = os.path.dirname(os.path.abspath(path))
+        if not os.path.isdir(folder):
+            raise FileNotFoundError(errno.ENOENT, "its folder does not exist", path)
+        if not os.access(path if os.path.exists(path) else folder, os.W_OK):
+            raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
+
+
+def _identity(path: str) -> object:
+    """What two names of one file share, or None for a device or a pipe."""
+    try:
+        status = os.stat(path or ".")
+    except FileNotFoundError:
+        return os.path.realpath(path)
+    if stat.S_ISDIR(status.st_mode):
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path or ".")
+    return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
