@@ -25,7 +25,7 @@ def in_place(name: str, values: Any, entry: str) -> NDArray[Any]:
     if dtype.kind not in "biuf":
         if values.ndim == 0:
             raise ValueError(f"{name} must be an array of numbers, not {values.item()!r}")
-        rows = values.reshape(len(values), values[:1].size)
+        rows = values[None] if values.ndim == 1 else values.reshape(len(values), values[:1].size)
         return number_table(name, rows, entry=entry).reshape(values.shape)
     if dtype.char in "eg" or not dtype.isnative or not values.flags.aligned:
         return values.astype(np.float64)
