@@ -7,18 +7,18 @@ import io
 import os
 import sys
 from collections.abc import Sequence
-from importlib import metadata
+from importlib import import_module
 
-from stochad.cli import demo, predict, run
+import stochad
 from stochad.cli.terminal import UsageError, say
-from stochad.spaces.base import GridTooLarge
 
 __all__ = ["main"]
 
+# Each is a module of this package. They load inside `main`, so an early Ctrl-C is quiet too.
 COMMANDS = {
-    "run": (run, "learn from the rows of a file, testing on each row before training on it"),
-    "predict": (predict, "score unlabelled rows with a saved learner"),
-    "demo": (demo, "run on a generated stream"),
+    "run": "learn from the rows of a file, testing on each row before training on it",
+    "predict": "score unlabelled rows with a saved learner",
+    "demo": "run on a generated stream",
 }
 EXIT_CODES = """exit codes:
   0    success
@@ -64,9 +64,10 @@ def _dispatch(argv: Sequence[str] | None) -> int:
     )
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     commands = parser.add_subparsers(dest="command", metavar="COMMAND")
-    for name, (module, summary) in COMMANDS.items():
+    modules = {name: import_module(f"{__name__}.{name}") for name in COMMANDS}
+    for name, summary in COMMANDS.items():
         description = f"{summary[0].upper()}{summary[1:]}."
-        module.add_arguments(
+        modules[name].add_arguments(
             commands.add_parser(name, help=summary, description=description, allow_abbrev=False)
         )
     try:
@@ -74,18 +75,20 @@ def _dispatch(argv: Sequence[str] | None) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     if args.version:
+        from importlib import metadata
+
         print(f"stochad {metadata.version('stochad')}")
         return 0
     if args.command is None:
         parser.print_help(sys.stderr)
         return 2
-    return COMMANDS[args.command][0].main(args)
+    return modules[args.command].main(args)
 
 
 def _explain(error: Exception) -> tuple[int, str]:
     if isinstance(error, UsageError | ImportError):
         return 2, str(error)
-    if isinstance(error, GridTooLarge):
+    if isinstance(error, stochad.GridTooLarge):
         return 4, str(error)
     if isinstance(error, MemoryError):
         return 4, "out of memory; try a smaller --max-experts or --history"

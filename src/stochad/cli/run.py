@@ -117,10 +117,9 @@ def _check_options(args: argparse.Namespace) -> None:
     if args.plot is not None:
         known = args.plot.lower().endswith(_PLOT_FORMATS)
         refuse(not known, f"the name given to --plot must end in {', '.join(_PLOT_FORMATS)}")
-        try:
-            import matplotlib  # noqa: F401
-        except ImportError:
-            raise UsageError("--plot needs matplotlib: pip install 'stochad[plot]'") from None
+        from stochad.sim.plots import require_matplotlib
+
+        require_matplotlib()
 
 
 def _begin(lines: Lines, args: argparse.Namespace) -> tuple[Task, Any, Position]:

@@ -53,10 +53,10 @@ def progress_bar(lines: Lines, title: str, shown: bool = True) -> Iterator[Calla
         yield lambda: bar.update(done() - bar.n)
 
 
-def check_outputs(outputs: dict[str, str | None], lines: Lines, *inputs: str) -> None:
+def check_outputs(outputs: dict[str, str | None], lines: Lines | None, *inputs: str) -> None:
     """Refuse, before any work, an option's path that is unwritable or is also another file."""
     taken: dict[object, str] = {_identity(path): "an input" for path in inputs}
-    if lines.status is not None:
+    if lines is not None and lines.status is not None:
         taken[lines.status.st_dev, lines.status.st_ino] = "the input"
     for option, path in outputs.items():
         if path is None or path == "-" or (identity := _identity(path)) is None:
