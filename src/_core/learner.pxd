@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t, uint64_t
 from libcpp.vector cimport vector
 
+from stochad._core.guard cimport Guard
 from stochad._core.lane cimport Lane
 from stochad._core.rows cimport RowReader
 
@@ -12,6 +13,7 @@ cdef struct Outcome:
 
 
 cdef class Learner:
+    cdef readonly Guard guard
     cdef readonly Lane lane
     cdef readonly uint64_t key
     cdef public int64_t rounds
@@ -21,8 +23,11 @@ cdef class Learner:
     cdef vector[double] row    # the row of the step calls
     cdef vector[double] spare
     cdef vector[double] shown  # the lane's distribution at `row`, if `fresh`
+    cdef vector[double] lesson
     cdef bint fresh
 
+    cpdef bint read(self, x) except -1
+    cdef Py_ssize_t next_draw(self) except -1
     cdef int observe(self) except -1
 
     # Draw and score one round, changing nothing. `given` has one entry an output.

@@ -17,9 +17,14 @@ cdef Py_ssize_t FIRST_BLOCK = 4
 
 
 cdef class Learner:
-    """Draws from a lane and feeds it. The Python side checks all input and holds the lock."""
+    """Draws from a lane and feeds it. The Python side checks all input.
+
+    Callers hold `guard`, except for `draw_at` and `learn_at`. Those take it themselves, which
+    saves a third of the time of a pair of step calls.
+    """
 
     def __init__(self, uint64_t key):
+        self.guard = Guard()
         self.key = key
 
     def attach(self, Lane lane not None, RowReader reader):
@@ -29,11 +34,12 @@ cdef class Learner:
         self.row.resize(lane.width)
         self.spare.resize(lane.width)
         self.shown.resize(lane.outputs)
+        self.lesson.resize(lane.outputs)
         self.lane = lane
         self.reader = reader
         self.fresh = False
 
-    def read(self, x):
+    cpdef bint read(self, x) except -1:
         """Take `x` as the row of the step calls, or return False if Python must read it."""
         if self.reader is None or self.rounds == 0 or not self.reader.read(x, self.spare.data()):
             return False
@@ -65,14 +71,41 @@ cdef class Learner:
         self.lane.forecast(probabilities.data())
         return probabilities
 
+    cdef Py_ssize_t next_draw(self) except -1:
+        self.observe()
+        cdef double uniform = keyed_uniform(self.key, self.rounds, self.draws)
+        self.draws += 1
+        return pick(self.shown.data(), self.lane.outputs, uniform)
+
     def draw(self):
         """A fresh draw from the policy, and its probability."""
-        self.observe()
-        cdef Py_ssize_t choice = pick(
-            self.shown.data(), self.lane.outputs, keyed_uniform(self.key, self.rounds, self.draws)
-        )
-        self.draws += 1
+        cdef Py_ssize_t choice = self.next_draw()
         return choice, min(self.shown[choice], 1.0)
+
+    def draw_at(self, x):
+        """A fresh draw at `x`, or -1 if Python must read `x`."""
+        self.guard.acquire()
+        try:
+            return self.next_draw() if self.read(x) else -1
+        finally:
+            self.guard.release()
+
+    def learn_at(self, x, list given not None, Py_ssize_t label):
+        """Play one round, or return False if Python must read `x` or grow the lane."""
+        cdef Py_ssize_t output
+        cdef Outcome outcome
+        self.guard.acquire()
+        try:
+            if not self.read(x) or not label < len(given) == self.lane.outputs:
+                return False
+            for output in range(self.lane.outputs):
+                self.lesson[output] = given[output]
+            self.observe()
+            self.fresh = False
+            self.finish(self.row.data(), self.lesson.data(), label, self.shown.data(), &outcome)
+            return True
+        finally:
+            self.guard.release()
 
     def learn(self, given, Py_ssize_t label):
         """Play one round at the row of the step calls."""

@@ -11,6 +11,7 @@ from stochad._core.draws cimport scramble
 import numpy as np
 
 cdef object ARRAY = np.ndarray
+cdef object DOUBLE = np.dtype(np.float64)
 cdef tuple NUMBERS = (float, int, np.floating, np.integer, np.bool_)
 
 
@@ -71,7 +72,8 @@ cdef class RowReader:
                     return False
             return found == len(<dict> x)
         if type(x) is ARRAY:
-            if x.dtype.kind not in "fiubOU":
+            kind = x.dtype
+            if kind is not DOUBLE and kind.kind not in "fiubOU":
                 return False
             x = x.tolist()
         if type(x) is not list and type(x) is not tuple:

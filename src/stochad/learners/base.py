@@ -18,7 +18,6 @@ from stochad._checks import (
     whole_number,
 )
 from stochad._core import learner as core
-from stochad._core.guard import Guard
 from stochad._core.lane import Lane
 from stochad._types import Floats, Indices, State
 from stochad.checkpoint import Saveable, passed_again, restored_names, stored_names
@@ -50,7 +49,7 @@ class Learner(Saveable):
     ) -> None:
         self._settings = settings
         self._core = loop
-        self._guard = Guard()
+        self._guard = loop.guard
         self._experts = as_experts(experts)
         self._expert_lanes: list[ExpertLane] = []
         self._cells: list[Any] = []  # the current row, as the experts see it

@@ -155,10 +155,11 @@ class EStochAd(Learner):
 
         The guarantees are about this draw, not about the likeliest class.
         """
+        choice = self._core.draw_at(x)
+        if choice >= 0:
+            return self._labels.values[choice]
         with self._guard:
-            if self._core.read(x) or self._look(x):
-                return self._labels.values[self._core.draw()[0]]
-            return None
+            return self._labels.values[self._core.draw()[0]] if self._look(x) else None
 
     def _look(self, x: Any) -> bool:
         """Make `x` the core's row. False if there is no class to predict yet."""
@@ -175,19 +176,17 @@ class EStochAd(Learner):
 
     def learn(self, x: Any, y: Any = None, *, losses: Any = None) -> None:
         """Learn one round from its label `y`, or from `losses`, one for each class."""
+        given, label = None, -1
+        if losses is None:
+            try:  # noqa: SIM105  (contextlib.suppress would double the cost of a round)
+                given, label = self._lessons[y]
+            except (KeyError, TypeError):
+                pass
+        elif y is None and not self._labels.growing:
+            given = self._range.check_vector(losses, len(self._labels.values))
+        if given and self._core.learn_at(x, given, label):
+            return
         with self._guard:
-            lesson: tuple[Any, int] | None = None
-            if losses is None:
-                try:  # noqa: SIM105  (contextlib.suppress would double the cost of a round)
-                    lesson = self._lessons[y]
-                except (KeyError, TypeError):
-                    pass
-            elif y is None and not self._labels.growing:
-                scaled = self._range.check_vector(losses, len(self._labels.values))
-                lesson = scaled and (scaled, -1)  # type: ignore[assignment]
-            if lesson and self._core.read(x):
-                self._core.learn(*lesson)
-                return
             batch, row = self._read_row(x), self.rounds
             try:
                 checked = self._check(
