@@ -10,8 +10,10 @@ import numpy as np
 from stochad._checks import as_number
 from stochad._core.advised_lane import AdvisedLane
 from stochad._types import Floats, State
-from stochad.columns import Columns
+from stochad.columns import Batch, Columns
 from stochad.labels import Labels, plain
+
+ROWS_AHEAD = 1024
 
 
 class Expert:
@@ -20,6 +22,9 @@ class Expert:
     def __init__(self, model: Any, number: int) -> None:
         self.model = model
         self.name = f"expert {number} ({getattr(model, '__name__', type(model).__name__)})"
+
+    def foresee(self, batch: Batch, row: int, columns: Columns) -> None:
+        """Called before `predict` at each row of a batch."""
 
     def predict(self, cells: list[Any], columns: Columns, probabilities: bool) -> Any:
         """A label or a number, a dict of probabilities, or None for no opinion."""
@@ -78,51 +83,55 @@ class RiverExpert(Expert):
 class SklearnExpert(Expert):
     """It learns if it has `partial_fit`. Otherwise it must come fitted."""
 
-    def _fitted(self) -> bool:
-        if not hasattr(self.model, "__sklearn_tags__"):
-            return True
-        from sklearn.exceptions import NotFittedError
-        from sklearn.utils.validation import check_is_fitted
-
-        try:
-            check_is_fitted(self.model)
-        except NotFittedError:
-            return False
-        return True
-
     def __init__(self, model: Any, number: int) -> None:
         super().__init__(model, number)
-        self.fitted = self._fitted()
+        self.fitted = _is_fitted(model)
         self.learns = hasattr(model, "partial_fit")
         if not self.fitted and not self.learns:
             raise ValueError(f"{self.name} is not fitted and has no partial_fit; fit it first")
+        self._batch: Batch | None = None
+        self._answers: dict[int, Any] = {}
+        self._answer: Any = None
 
-    def _table(self, cells: list[Any], columns: Columns) -> Any:
+    def foresee(self, batch: Batch, row: int, columns: Columns) -> None:
+        # A forest takes about as long for a thousand rows as for one.
+        if batch is not self._batch or row not in self._answers:
+            stop = row + 1 if self.learns else min(row + ROWS_AHEAD, len(batch.table))
+            rows = range(row, min([stop, *(new for new in batch.arrivals if new > row)]))
+            answers = self._ask([batch.given_row(ahead, columns) for ahead in rows], columns)
+            self._answers = dict(zip(rows, answers, strict=True))
+        self._answer = self._answers.pop(row)
+        self._batch = batch if self._answers else None
+
+    def _ask(self, rows: list[list[Any]], columns: Columns) -> list[Any]:
+        if not self.fitted:
+            return [None] * len(rows)
+        table = self._table(rows, columns)
+        if not hasattr(self.model, "predict_proba"):
+            return list(self.model.predict(table))
+        # Naive Bayes gives NaN until it has seen some spread.
+        return [
+            None if np.isnan(line).any() else dict(zip(self.model.classes_, line, strict=True))
+            for line in self.model.predict_proba(table)
+        ]
+
+    def _table(self, rows: list[list[Any]], columns: Columns) -> Any:
         names = getattr(self.model, "feature_names_in_", None)
         if names is None:
-            return _array(cells)[np.newaxis]
+            return np.array([_array(cells) for cells in rows])
         import pandas as pd
 
-        if columns.names is not None:
-            by_name = dict(zip(columns.names, cells, strict=False))
-            cells = [by_name.get(name, np.nan) for name in names]
-        return pd.DataFrame([cells], columns=names)
+        if columns.names is None:
+            return pd.DataFrame(rows, columns=names)
+        return pd.DataFrame(rows, columns=columns.names).reindex(columns=names)
 
     def predict(self, cells: list[Any], columns: Columns, probabilities: bool) -> Any:
-        if not self.fitted:
-            return None
-        table = self._table(cells, columns)
-        if probabilities and hasattr(self.model, "predict_proba"):
-            chances = self.model.predict_proba(table)[0]
-            if np.isnan(chances).any():
-                return None  # naive Bayes after one row, for example
-            return dict(zip(self.model.classes_, chances, strict=True))
-        return self.model.predict(table)[0]
+        return self._answer
 
     def learn(self, cells: list[Any], columns: Columns, y: Any, classes: Labels | None) -> None:
         if self.learns:
             first = {} if self.fitted or classes is None else {"classes": classes.values}
-            self.model.partial_fit(self._table(cells, columns), [y], **first)
+            self.model.partial_fit(self._table([cells], columns), [y], **first)
             self.fitted = True
 
 
@@ -157,6 +166,19 @@ def as_experts(models: Any) -> list[Expert]:
                 f"expert {number} is {model!r}, not a function or a River or scikit-learn model"
             )
     return experts
+
+
+def _is_fitted(model: Any) -> bool:
+    if not hasattr(model, "__sklearn_tags__"):
+        return True
+    from sklearn.exceptions import NotFittedError
+    from sklearn.utils.validation import check_is_fitted
+
+    try:
+        check_is_fitted(model)
+    except NotFittedError:
+        return False
+    return True
 
 
 def _array(cells: list[Any]) -> Any:

@@ -197,6 +197,7 @@ class Learner(Saveable):
         if self._experts:
             self._cells = batch.given_row(row, self._columns)
             for expert, lane in zip(self._experts, self._expert_lanes, strict=True):
+                expert.foresee(batch, row, self._columns)
                 lane.advise(*self._advice(expert))
 
     def _train_experts(self, given: Floats, label: int) -> None:
