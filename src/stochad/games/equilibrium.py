@@ -1,0 +1,99 @@
+"""The value of a game, by linear program."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from stochad._types import Floats, Indices
+from stochad.games.game import Game, Pair
+from stochad.spaces.base import GridTooLarge
+
+_WHOLE_GRID = 600
+_MOST_REPLIES = 500
+_TOLERANCE = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Equilibrium:
+    """What `solve` gives.
+
+    Attributes:
+        value: The row player's mean loss when both play their best.
+        strategies: For each player, the chance of each action: one row for each of `inputs`, or a
+            plain vector in a matrix game.
+        inputs: The distinct inputs, sorted.
+    """
+
+    value: float
+    strategies: Pair
+    inputs: Floats
+
+
+def solve(losses: Any, *, inputs: Any = None, space: Any = None) -> Equilibrium:
+    """The value of a game and a pair of optimal mixed strategies.
+
+    Args:
+        losses: The row player's losses: a matrix, or a function from an input to one.
+        inputs: With a function, the inputs, each as likely as any other. Repeat one to weight it.
+        space: The rules from input to action that a player may mix, or a pair of spaces, one for
+            each player. By default `Stumps()`.
+
+    Raises:
+        GridTooLarge: The spaces have too many useful rules on these inputs.
+
+    Example:
+        >>> best = solve([[0.9, 0.2], [0.3, 0.6]])
+        >>> best.value, best.strategies[0].round(3).tolist()
+        (0.48, [0.3, 0.7])
+    """
+    return equilibrium(Game.read(losses, inputs, space)[0])
+
+
+def equilibrium(game: Game) -> Equilibrium:
+    """Solves the game among a few rules, and adds best replies until neither player has one."""
+    rules = [_first_rules(game, player) for player in (0, 1)]
+    for _ in range(_MOST_REPLIES):
+        first, second = (np.eye(game.matrices.shape[1 + p])[rules[p]] for p in (0, 1))
+        against = np.einsum("x,xab,jxb->jxa", game.chances, game.matrices, second)
+        value, mix, rival_mix = _minimax(np.tensordot(first, against, ([1, 2], [1, 2])))
+        strategies = np.tensordot(mix, first, 1), np.tensordot(rival_mix, second, 1)
+        settled = True
+        for player, target in enumerate((value, -value)):
+            loss, reply = game.reply(player, strategies[1 - player])
+            if loss < target - _TOLERANCE and not (rules[player] == reply).all(axis=1).any():
+                rules[player], settled = np.vstack([rules[player], reply]), False
+        if settled:
+            # The solver's last digits are noise, which would make a fair game's value 1e-17.
+            digits = 12 - int(np.log10(game.span))
+            value = round(game.low + game.span * value, digits) + 0.0
+            return Equilibrium(value, game.shown(strategies), game.rows)
+    raise GridTooLarge(f"the value needs over {_MOST_REPLIES} rules a player; use fewer inputs")
+
+
+def _first_rules(game: Game, player: int) -> Indices:
+    space, (count, width) = game.spaces[player], game.rows.shape
+    actions, rival_actions = game.matrices.shape[1 + player], game.matrices.shape[2 - player]
+    if count == 1 or space._patterns(count, width, actions) <= _WHOLE_GRID:
+        return space._build(game.rows, actions).predict(game.rows)
+    return game.reply(player, np.full((count, rival_actions), 1 / rival_actions))[1][None]
+
+
+def _minimax(matrix: Floats) -> tuple[float, Floats, Floats]:
+    """Minimise v subject to u'G <= v. The column player's strategy is the dual solution."""
+    from scipy.optimize import linprog
+
+    rows, columns = matrix.shape
+    only_v = np.append(np.zeros(rows), 1)
+    program = linprog(
+        only_v,
+        A_ub=np.column_stack([matrix.T, -np.ones(columns)]),
+        b_ub=np.zeros(columns),
+        A_eq=[1 - only_v],
+        b_eq=[1],
+        bounds=[(0, None)] * rows + [(None, None)],
+    )
+    if not program.success:
+        raise ValueError(f"the linear program failed: {program.message}")
+    mix, rival_mix = np.maximum(program.x[:-1], 0), np.maximum(-program.ineqlin.marginals, 0)
+    return float(program.fun), mix / mix.sum(), rival_mix / rival_mix.sum()

@@ -1,0 +1,191 @@
+"""Two learners playing each other."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from stochad._checks import whole_number
+from stochad._types import Floats, Indices
+from stochad.games.equilibrium import equilibrium
+from stochad.games.game import Game, Pair
+from stochad.learners.bandit import BanditEStochAd
+from stochad.learners.classifier import EStochAd
+from stochad.learners.settings import Seed, key_from
+from stochad.spaces.base import GridTooLarge
+
+_MOST_ROUNDS = 10**8
+_CHECKPOINTS = 50
+_PROBES_A_ROUND = 4
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Match:
+    """What `play` gives. Each pair has the row player first.
+
+    A strategy gives the chance of each action, with one row for each of `probes`. In a matrix game
+    it is a plain vector.
+
+    Attributes:
+        average: The time-averaged strategies, which approach equilibrium.
+        last: The strategies after the last round, which need not.
+        rounds: About 50 round numbers, evenly spaced on a log scale, ending with the last.
+        gaps: At each, the duality gap of the average strategies: what the players would gain in all
+            by replying best. It is 0 only at an equilibrium.
+        probes: The inputs at which strategies, gaps and the value are measured.
+        inputs: Each round's input.
+        policies: Each round's distribution over actions, at that input.
+        actions: Each round's two actions, as a (rounds, 2) array.
+        losses: The row player's loss in each round.
+        players: The two learners, which have seen losses scaled to [0, 1].
+    """
+
+    average: Pair
+    last: Pair
+    rounds: Indices
+    gaps: Floats
+    probes: Floats
+    inputs: Floats
+    policies: Pair
+    actions: Indices
+    losses: Floats
+    players: tuple[Any, Any]
+    _probed: Game
+
+    @cached_property
+    def value(self) -> float:
+        """The value of the game on `probes`, by linear program. The mean loss tends to it."""
+        return equilibrium(self._probed).value
+
+    def __repr__(self) -> str:
+        return (
+            f"<match of {len(self.losses):,} rounds: mean loss {self.losses.mean():.4g}, "
+            f"duality gap {self.gaps[-1]:.3g}>"
+        )
+
+
+def play(
+    losses: Any,
+    rounds: int,
+    *,
+    inputs: Any = None,
+    space: Any = None,
+    feedback: Literal["full", "bandit"] = "full",
+    paper: bool = False,
+    probes: int = 128,
+    seed: Seed = None,
+) -> Match:
+    """Let two learners play a zero-sum game.
+
+    Args:
+        losses: The row player's losses, in any range: a matrix, or a function from an input to one.
+        rounds: How many rounds to play.
+        inputs: With a function, the side information: `inputs(rounds, rng)` gives i.i.d. rows, or
+            it is a table from which rows are drawn uniformly.
+        space: The rules from input to action that a player learns, or a pair of spaces, one for
+            each player. By default `Stumps()`.
+        feedback: With "full", a player sees what each of its actions would have lost against the
+            rival's. With "bandit" it sees only its own loss.
+        paper: Whether to use the `.paper` learners.
+        probes: If the run has more distinct inputs than this, measure on a sample of this size.
+        seed: Fixes the inputs, and a separate seed for each player.
+
+    Example:
+        >>> bits = [[[0, 0.4], [0.6, 1]], [[0.8, 0.6], [0.2, 0]]]
+        >>> match = play(lambda x: bits[x], 2000, inputs=[0, 1], seed=0)
+        >>> match.last[0].round().tolist()  # the row player has learned to play a = x
+        [[1.0, 0.0], [0.0, 1.0]]
+    """
+    rounds = whole_number("rounds", rounds, 1, _MOST_ROUNDS)
+    if feedback not in ("full", "bandit"):
+        raise ValueError(f"feedback must be 'full' or 'bandit', not {feedback!r}")
+    source, *seeds = np.random.SeedSequence(key_from(seed)).spawn(3)
+    rng = np.random.default_rng(source)
+    game, places = Game.read(losses, inputs(rounds, rng) if callable(inputs) else inputs, space)
+    if callable(inputs) and len(places) != rounds:
+        raise ValueError(f"inputs({rounds}, rng) gave {len(places):,} rows")
+    probed = _probed(game, places, whole_number("probes", probes, 1), rng)
+    if not callable(inputs):
+        places = rng.choice(places, rounds)
+
+    kind: Any = EStochAd if feedback == "full" else BanditEStochAd
+    counts = game.matrices.shape[1:]
+    first, second = players = tuple(
+        (kind.paper if paper else kind)(*arguments, seed=own)
+        for *arguments, own in zip(game.spaces, counts, seeds, strict=True)
+    )
+    points = probed.rows.tolist()
+
+    def strategies() -> Pair:
+        return np.array([first.policy(x) for x in points]), np.array(
+            [second.policy(x) for x in points]
+        )
+
+    checkpoints = np.unique(np.geomspace(1, rounds, _CHECKPOINTS).round().astype(np.int64))
+    stride = -(-len(points) // _PROBES_A_ROUND)
+    policies = np.empty((rounds, counts[0])), np.empty((rounds, counts[1]))
+    actions, gaps = np.empty((rounds, 2), np.intp), []
+    totals = [np.zeros((len(points), count)) for count in counts]
+    one_round = _full_round if feedback == "full" else _bandit_round
+    for start, stop in zip([0, *checkpoints], checkpoints, strict=False):
+        for t in range(start, stop):
+            if t % stride == 0:
+                for total, strategy in zip(totals, strategies(), strict=True):
+                    total += strategy
+            x = game.rows[places[t]]
+            policies[0][t], policies[1][t] = first.policy(x), second.policy(x)
+            actions[t] = one_round(first, second, x, game.matrices[places[t]])
+        average = totals[0] / -(-stop // stride), totals[1] / -(-stop // stride)
+        gaps.append(probed.gap(average))
+    paid = game.low + game.span * game.matrices[places, actions[:, 0], actions[:, 1]]
+    return Match(
+        game.shown(average),
+        game.shown(strategies()),
+        checkpoints,
+        np.array(gaps),
+        probed.rows,
+        game.rows[places],
+        policies,
+        actions,
+        paid,
+        (players[0], players[1]),
+        probed,
+    )
+
+
+def _full_round(first: Any, second: Any, x: Floats, matrix: Floats) -> tuple[int, int]:
+    a, b = first.predict(x), second.predict(x)
+    first.learn(x, losses=matrix[:, b])
+    second.learn(x, losses=1 - matrix[a])
+    return a, b
+
+
+def _bandit_round(first: Any, second: Any, x: Floats, matrix: Floats) -> tuple[int, int]:
+    (a, chance), (b, rival_chance) = first.choose(x), second.choose(x)
+    first.learn(x, a, matrix.item(a, b), chance)
+    second.learn(x, b, 1 - matrix.item(a, b), rival_chance)
+    return a, b
+
+
+def _probed(game: Game, places: Indices, most: int, rng: np.random.Generator) -> Game:
+    """The game on at most `most` of its inputs."""
+    width = game.rows.shape[1]
+    if len(game.rows) > most:
+        if width == 1:
+            chosen = np.sort(places)[((np.arange(most) + 0.5) * len(places) / most).astype(np.intp)]
+        else:
+            chosen = rng.choice(places, most, replace=False)
+        kept, counts = np.unique(chosen, return_counts=True)
+        game = replace(
+            game, rows=game.rows[kept], chances=counts / most, matrices=game.matrices[kept]
+        )
+    for space, actions in zip(game.spaces, game.matrices.shape[1:], strict=True):
+        if not space._exact_within_reach(len(game.rows), width, actions):
+            raise GridTooLarge(
+                f"a best reply from {space!r} on {len(game.rows):,} inputs is out of reach; "
+                "lower probes=, or use a space with an exact best in hindsight"
+            )
+    return game
