@@ -1,9 +1,9 @@
 """The cells into which rows cut the space of planes, for one to five features.
 
 A plane is a vector v, and a row a = (u, 1) is above it if a.v > 0. So each row cuts the space of
-planes in two, and each cell of those cuts is one dichotomy. The walk keeps a cell as a polytope with
-a list of the rows that still cross it, and splits it by one of them until none is left. With rows in
-random order the lists shrink so fast that a cell costs constant time on average.
+planes in two, and each cell of those cuts is one dichotomy. The walk keeps a cell as a polytope
+with a list of the rows that cross it, and splits it by one of them until none is left. With rows
+in random order the lists shrink so fast that a cell costs constant time on average.
 
 Rows that repeat or lie on a common plane need no special case. A row's side must hold with a tiny
 margin that differs from row to row, which puts all cuts in general position and closes every cell
@@ -30,8 +30,8 @@ cdef enum:
 cdef double MARGIN = 2.0**-44  # 500 roundings, where a corner gathers about 10
 cdef double LEAST_MARGIN = 2.0**-300  # keeps products clear of underflow beside a far outlier
 
-# `facets` has a bit for each of the rank - 1 cuts that meet at a corner. The absolute values of `at`
-# add up to 1. One type for each rank lets the compiler unroll the loops.
+# `facets` has a bit for each of the rank - 1 cuts that meet at a corner. The absolute values of
+# `at` add up to 1. A type for each rank lets the compiler unroll the loops.
 cdef struct Corner2:
     uint64_t facets
     double at[2]
@@ -122,7 +122,7 @@ cdef class Walk:
     def search(self, int64_t least, int64_t slack, int64_t budget):
         """A plane that misplaces less weight than `least`, if one is found, else None.
 
-        Cells that cannot gain more than `slack` are skipped, as are all once `work` passes `budget`.
+        Cells that cannot gain more than `slack` are skipped, and all once `work` passes `budget`.
         Afterwards `least` is the best so far, and no plane misplaces less than `proven`.
         """
         cdef Py_ssize_t row, rank = self.rows.shape[1]

@@ -27,7 +27,7 @@ cdef enum Outcome:
 cdef double MARGIN = 1e-12
 cdef double ENOUGH = 0.5  # half the widest margin will do, and saves most of the steps
 
-# The shortest v for the `count` active rows, which are triangle^T basis with orthonormal basis rows.
+# The shortest v for the `count` active rows, which equal triangle^T basis; basis is orthonormal.
 cdef struct Solution:
     Py_ssize_t count
     double* v
@@ -99,8 +99,8 @@ cdef class Separator:
     def pack(self, const double[::1] weights, double limit, int64_t budget):
         """Bound the weight that a plane must misplace, by sharing the weights among cores.
 
-        Returns the bound; a plane that separates the rows with weight left, unless the bound reached
-        `limit` or `work` passed `budget` first; and the core with the fewest finite weights.
+        Returns the bound; a plane that separates the rows with weight left, unless the bound
+        reached `limit` or `work` passed `budget`; and the core with the fewest finite weights.
         """
         if weights.shape[0] != self.rows.shape[0]:
             raise ValueError("there must be one weight for each row")

@@ -267,7 +267,7 @@ def bandit(
     max_experts: int | None = None,
     c: float | None = None,
 ) -> float:
-    """The realised regret of `BanditEStochAd(space)` on i.i.d. inputs. Arguments are as in `epochs`.
+    """The realised regret of `BanditEStochAd(space)` on i.i.d. inputs; arguments as in `epochs`.
 
     It adds `exp4_ix` and `gap` over the epochs, and stands in for Theorem 5, for which the paper
     gives no constants. It is not for `.paper`, whose Exp4 has a bound in expectation only.

@@ -1,10 +1,15 @@
-"""Algorithm 2: one plane for each dichotomy of some rows."""
+"""Algorithm 2: one plane for each dichotomy of some rows.
 
-from collections import deque
+Rows in general position take a quick method that checks its own answer: `_swept` in the plane and
+`_nudged` from four dimensions. Other rows take `_walked` in a few dimensions, where it is the
+quickest of all in three, and `_separated` in many.
+"""
+
+import math
 from collections.abc import Callable, Generator, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from typing import TypeVar
+from typing import TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,9 +18,9 @@ from stochad._core.arrangement import Walk
 from stochad._core.planes import keep_new, normalise
 from stochad._core.separation import Separator
 from stochad._core.sweep import MAX_POINTS, join_lines, turn_lines
+from stochad._core.vertices import nudged_planes
 from stochad._types import Floats, Indices
 from stochad.spaces.halfspace_frame import (
-    MAX_WALKED,
     lifted,
     random_names,
     shuffle,
@@ -25,6 +30,9 @@ from stochad.spaces.halfspace_frame import (
 )
 
 Part = TypeVar("Part")
+Named: TypeAlias = tuple[Floats, NDArray[np.uint64]]  # planes, and a hash of each one's dichotomy
+
+_MOST_WALKED = 4  # at five columns the walk takes 2.6 times as long as separation
 _PART_PLANES = 2**12
 _PART_PIVOTS = 64
 _MOST_COUNTED = 1000
@@ -37,7 +45,7 @@ def most_planes(rows: int, width: int) -> int:
         return 2**gaps - 1
     if width > _MOST_COUNTED:
         # Sauer's bound, since the sum itself would take seconds.
-        return 2 ** min(gaps, int(width * np.log2(np.e * gaps / width)) + 1) - 1
+        return 2 ** min(gaps, int(width * math.log2(math.e * gaps / width)) + 1) - 1
     total, term = 0, 1
     for chosen in range(width):
         term = term * (gaps - chosen) // (chosen + 1)
@@ -46,32 +54,23 @@ def most_planes(rows: int, width: int) -> int:
 
 
 def enumerate_planes(units: Floats, threads: int) -> Floats:
-    """A row (normal, offset) for each dichotomy of `units` that is not constant."""
+    """A row (normal, offset) for each dichotomy of distinct `units` that is not constant."""
     count, width = units.shape
-    columns = spanning_columns(units, MAX_WALKED)
-    if columns is not None and len(columns) <= 1:
+    columns = spanning_columns(units, width)
+    rank = len(columns)
+    if rank <= 1:
         return _cuts_of_a_line(units, columns)
-    if columns is not None and len(columns) == 2 and count > 3:
-        swept = _swept(units[:, columns], threads)
-        if swept is not None:
-            return widened(swept, columns, width)
-    most = most_planes(count, width if columns is None else len(columns))
-    units = units[shuffle(count)]
-    if columns is None or (len(columns) < width and len(columns) == count - 1):
-        # With few rows, leaving out a column would be a needless choice.
-        parts = _separated_parts(units, most, threads)
-    else:
-        parts = _walked_parts(units, columns, most, threads)
-    planes, filled = np.empty((most, width + 1)), 0
-    with closing(parts):
-        for part in parts:
-            if filled + len(part) > len(planes):
-                # Rows a hair's breadth from a common plane can have more dichotomies than it.
-                planes.resize((2 * (filled + len(part)), width + 1), refcheck=False)
-            planes[filled : filled + len(part)] = part
-            filled += len(part)
-    planes.resize((filled, width + 1), refcheck=False)
-    return planes
+    most = most_planes(count, rank)
+    if rank == count - 1:
+        # Every labelling is possible, and leaving out a column would only narrow the margins.
+        return _gathered(_separated(units, most, threads), most, width)
+    points, planes = units[:, columns][shuffle(count)], None
+    if rank != 3:
+        planes = _swept(points, threads) if rank == 2 else _nudged(points, most, threads)
+    if planes is None:
+        method = _walked if rank <= _MOST_WALKED else _separated
+        planes = _gathered(method(points, most, threads), most, rank)
+    return widened(planes, columns, width)
 
 
 def _cuts_of_a_line(units: Floats, columns: Indices) -> Floats:
@@ -105,34 +104,87 @@ def _swept(points: Floats, threads: int) -> Floats | None:
     return planes
 
 
-def _walked_parts(
-    units: Floats, columns: Indices, most: int, threads: int
-) -> Generator[Floats, None, None]:
-    rows, names = lifted(units[:, columns]), random_names(len(units))
-    orthants = 2 ** len(columns)
+def _nudged(points: Floats, most: int, threads: int) -> Floats | None:
+    """The planes of points in general position, or None if they are not."""
+    count, width = points.shape
+    rows, basis = unit_rows(points)
+    # The principal axes are as generic as the points, and put the widest directions first.
+    axes = np.linalg.svd(rows, full_matrices=False)[2]
+    columns, basis, names = axes @ rows.T, axes @ basis, random_names(count)
+    starts = [
+        (size, start)
+        for size in range(width, -1, -1)
+        for start in range(0, math.comb(count - 1, size), _PART_PLANES)
+    ]
+
+    def part(index: int) -> Named | None:
+        size, start = starts[index]
+        found = nudged_planes(columns, names, _nth_set(count, size, start), _PART_PLANES)
+        return None if found is None else (_normalised(found[0] @ basis[: size + 1]), found[1])
+
+    with closing(_in_order(part, len(starts), threads)) as parts:
+        planes = _gathered(_distinct(iter(parts.__next__, None), names, most), most, width)
+    # Each plane was checked against every row, so reaching the most possible proves it complete.
+    return planes if len(planes) == most else None
+
+
+def _nth_set(count: int, size: int, index: int) -> list[int]:
+    """Row 0, then set number `index`, in dictionary order, of `size` of the other rows."""
+    chosen = [0]
+    for row in range(1, count):
+        if len(chosen) > size:
+            break
+        with_row = math.comb(count - 1 - row, size - len(chosen))
+        if index < with_row:
+            chosen.append(row)
+        else:
+            index -= with_row
+    return chosen
+
+
+def _walked(points: Floats, most: int, threads: int) -> Iterator[Floats]:
+    rows, names = lifted(points), random_names(len(points))
+    orthants = 2 ** points.shape[1]
     levels = min(6, (most // (orthants * _PART_PLANES)).bit_length())
 
-    def cells(part: int) -> tuple[Floats, NDArray[np.uint64]]:
-        orthant, path = divmod(part, 2**levels)
+    def part(index: int) -> Named:
+        orthant, path = divmod(index, 2**levels)
         planes, sums = Walk(rows, names).cells(orthant, levels, path)
-        normalise(planes)
-        return planes, sums
+        return _normalised(planes), sums
 
-    seen, total = np.zeros(2 ** (most * 3 // 2).bit_length(), np.uint64), int(names.sum())
-    for planes, sums in _in_order(cells, orthants << levels, threads if levels else 1):
-        yield widened(planes[: keep_new(planes, sums, total, seen)], columns, units.shape[1])
+    with closing(_in_order(part, orthants << levels, threads if levels else 1)) as parts:
+        yield from _distinct(parts, names, most)
 
 
-def _separated_parts(units: Floats, most: int, threads: int) -> Generator[Floats, None, None]:
-    rows, basis = unit_rows(units)
+def _separated(points: Floats, most: int, threads: int) -> Iterator[Floats]:
+    rows, basis = unit_rows(points)
     levels = min(len(rows) - 1, (most // _PART_PLANES).bit_length())
 
-    def dichotomies(path: int) -> Floats:
-        planes = Separator(rows).dichotomies(levels, path) @ basis
-        normalise(planes)
-        return planes
+    def part(path: int) -> Floats:
+        return _normalised(Separator(rows).dichotomies(levels, path) @ basis)
 
-    yield from _in_order(dichotomies, 2**levels, threads)
+    return _in_order(part, 2**levels, threads)
+
+
+def _normalised(planes: Floats) -> Floats:
+    normalise(planes)
+    return planes
+
+
+def _distinct(parts: Iterator[Named], names: NDArray[np.uint64], most: int) -> Iterator[Floats]:
+    seen, total = np.zeros(2 ** (most * 3 // 2).bit_length(), np.uint64), int(names.sum())
+    for planes, sums in parts:
+        yield planes[: keep_new(planes, sums, total, seen)]
+
+
+def _gathered(parts: Iterator[Floats], most: int, width: int) -> Floats:
+    """The parts in one array, without holding them all twice."""
+    planes, filled = np.empty((most, width + 1)), 0
+    for part in parts:
+        planes[filled : filled + len(part)] = part
+        filled += len(part)
+    planes.resize((filled, width + 1), refcheck=False)
+    return planes
 
 
 def _in_order(job: Callable[[int], Part], count: int, threads: int) -> Generator[Part, None, None]:
@@ -142,8 +194,6 @@ def _in_order(job: Callable[[int], Part], count: int, threads: int) -> Generator
         return
     pool = ThreadPoolExecutor(min(threads, count))
     try:
-        pending: deque[Future[Part]] = deque(pool.submit(job, part) for part in range(count))
-        while pending:
-            yield pending.popleft().result()
+        yield from pool.map(job, range(count))
     finally:
         pool.shutdown(cancel_futures=True)

@@ -1,11 +1,10 @@
 """The coordinates in which halfspaces are found and stored."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stochad._types import Floats, Indices
 
-# The most independent columns for which cells are kept as polytopes. Corners double with each one.
-MAX_WALKED = 4
 _FLAT = 1e-12
 
 
@@ -29,8 +28,8 @@ def lifted(units: Floats) -> Floats:
     return np.ldexp(rows, -np.frexp(np.abs(rows).max(axis=1, keepdims=True))[1])
 
 
-def spanning_columns(units: Floats, most: int) -> Indices | None:
-    """Columns of which the rest are affine functions, or None if that takes more than `most`."""
+def spanning_columns(units: Floats, most: int) -> Indices:
+    """Columns of which the rest are affine functions. It stops at `most` + 1 of them."""
     residual = lifted(units)
     sizes = np.abs(residual).max(axis=0)
     residual /= np.where(sizes > 0, sizes, 1)
@@ -44,9 +43,9 @@ def spanning_columns(units: Floats, most: int) -> Indices | None:
         sizes = np.abs(residual).max(axis=0)
         column = int(sizes.argmax())
         if sizes[column] <= _FLAT:
-            return np.array(sorted(columns), dtype=np.intp)
+            break
         columns.append(column)
-    return None
+    return np.array(sorted(columns), dtype=np.intp)
 
 
 def widened(planes: Floats, columns: Indices, width: int) -> Floats:
@@ -75,6 +74,6 @@ def shuffle(count: int) -> Indices:
     return np.argsort(random_names(count))
 
 
-def random_names(count: int) -> np.ndarray:
+def random_names(count: int) -> NDArray[np.uint64]:
     """The same `count` random 64-bit numbers on every machine."""
     return np.random.PCG64(0).random_raw(count)

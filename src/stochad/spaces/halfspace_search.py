@@ -11,7 +11,6 @@ from stochad._core.separation import Separator
 from stochad._types import Floats, Indices
 from stochad.spaces.base import Best, GridTooLarge
 from stochad.spaces.halfspace_frame import (
-    MAX_WALKED,
     frame,
     lifted,
     shuffle,
@@ -21,19 +20,21 @@ from stochad.spaces.halfspace_frame import (
 )
 from stochad.spaces.halfspace_grid import Halfspace
 
-# The rows of fair coins, the hardest common case, that take some seconds for each width.
-_REACH = {1: 2**62, 2: 1_000_000, 3: 5000, 4: 400, 5: 120}
+# By width. Fair coins, the hardest common case, take seconds, or minutes at the limit in the plane.
+_REACH = {1: 2**62, 2: 1_000_000, 3: 3000, 4: 400, 5: 120}
+_MOST_WALKED = 5  # a cell's corners double with each column
 _MAX_RANK = 1000
 # Work is counted, not timed, so that the answer does not depend on the machine.
 _WORK_PER_SECOND = 4 * 10**8
-_SECONDS_WITHIN_REACH = 300
+_SECONDS_WITHIN_REACH = 900
 _SECONDS_BEYOND_REACH = 2
+_WORK_PER_ROW = 5000
 
 
 def reach(width: int, classes: int) -> int:
     """The most rows for which an exact answer can be expected, whatever the labels."""
     rows = _REACH.get(width, min(width + 30, _MAX_RANK))
-    if width > MAX_WALKED:
+    if width > _MOST_WALKED:
         return rows
     # Each pair of classes is one search, whose cost grows as rows^((width + 1) / 2).
     return rows if width == 1 else int(rows / math.comb(classes, 2) ** (2 / (width + 1)))
@@ -91,17 +92,14 @@ def _search(rows: Floats, losses: Floats) -> tuple[Halfspace, float]:
         return _best_cut(rows, losses, 0), 0.0
     centre, scale = frame(rows)
     units = (rows - centre) / scale
-    columns = (
-        np.arange(2)
-        if width == 2 and units.any(axis=0).all()
-        else spanning_columns(units, MAX_WALKED)
-    )
-    if columns is not None and len(columns) == 1:
+    planar = width == 2 and units.any(axis=0).all()
+    columns = np.arange(2) if planar else spanning_columns(units, _MOST_WALKED)
+    if len(columns) == 1:
         return _best_cut(rows, losses, columns[0]), 0.0
 
-    within = count <= reach(width if columns is None else len(columns), losses.shape[1])
+    within = count <= reach(width if len(columns) > _MOST_WALKED else len(columns), len(totals))
     seconds = _SECONDS_WITHIN_REACH if within else _SECONDS_BEYOND_REACH
-    budget, proven = seconds * _WORK_PER_SECOND + 1000 * count, math.inf
+    budget, proven = seconds * _WORK_PER_SECOND + _WORK_PER_ROW * count, math.inf
     order = shuffle(count)
     units, losses = units[order], losses[order]
     for floor, above, below in _class_pairs(losses):
@@ -140,10 +138,10 @@ def _class_pairs(losses: Floats) -> Iterator[tuple[float, int, int]]:
     return iter(sorted(pairs))
 
 
-def _separate(units: Floats, columns: Indices | None, gains: Floats, split: _Split) -> None:
+def _separate(units: Floats, columns: Indices, gains: Floats, split: _Split) -> None:
     """Improve `split`, where a row with a positive gain belongs above."""
     units, gains = units[gains != 0], gains[gains != 0]
-    if columns is None:
+    if len(columns) > _MOST_WALKED:
         _branch_on_cores(units, gains, split)
         return
     rows = lifted(units[:, columns])

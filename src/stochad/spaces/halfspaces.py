@@ -8,7 +8,7 @@ import numpy as np
 from stochad._types import Floats, State
 from stochad.spaces.base import Best, GridTooLarge, Space, first_occurrences
 from stochad.spaces.halfspace_enumeration import enumerate_planes, most_planes
-from stochad.spaces.halfspace_frame import MAX_WALKED, frame, spanning_columns
+from stochad.spaces.halfspace_frame import frame, spanning_columns
 from stochad.spaces.halfspace_grid import HalfspaceGrid
 from stochad.spaces.halfspace_search import best_halfspace, reach
 
@@ -51,9 +51,10 @@ class Halfspaces(Space):
             # Rows that lie in a flat have only as many dichotomies as its dimension allows.
             rows = rows[first_occurrences(rows)]
             centre, scale = frame(rows)
-            columns = spanning_columns((rows - centre) / scale, MAX_WALKED)
             allowed = _allowed_planes(max_experts, rows.shape[1], classes)
-            if columns is None or most_planes(len(rows), len(columns)) > allowed:
+            ranks = range(1, min(rows.shape[1], 64) + 1)
+            fitting = bisect_right(ranks, allowed, key=lambda rank: most_planes(len(rows), rank))
+            if allowed < 0 or len(spanning_columns((rows - centre) / scale, fitting)) > fitting:
                 raise
 
     def _capacity(self, max_experts: int, width: int, classes: int) -> int:
