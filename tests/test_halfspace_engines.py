@@ -1,4 +1,5 @@
 import copy
+import itertools
 import multiprocessing
 import signal
 
@@ -115,7 +116,7 @@ def test_chunks_and_questions_change_no_bit(engine):
     whole, pieces = engine(grid, 1.5), engine(grid, 1.5)
     masses = play(whole, X, losses)
     cuts = np.unique([0, *range(700, 740), *np.random.default_rng(0).integers(1500, size=20), 1500])
-    for begin, end in zip(cuts[:-1], cuts[1:], strict=True):
+    for begin, end in itertools.pairwise(cuts):
         before = pieces.state()
         assert np.array_equal(pieces.mass_at(X[begin]), masses[begin])
         pieces.mass_at(X[0])
@@ -216,7 +217,7 @@ def test_a_crafted_state_is_refused(engine, name, value):
 def test_an_interrupted_awakening_can_go_on():
     grid, X, losses = case("friendly", 60000, 2, 2, 40000)
     # A huge charge on every leader wakes the whole tree at once.
-    X[-2:], losses[-2:] = grid.centre + [[2, 0.5], [-2, -0.5]], [[0, 1e6], [1e6, 0]]
+    X[-2:], losses[-2:] = np.add(grid.centre, [[2, 0.5], [-2, -0.5]]), [[0, 1e6], [1e6, 0]]
     calm, troubled = TreePool(grid, 0.01), TreePool(grid, 0.01)
     for pool in calm, troubled:
         pool.replay(X, losses)

@@ -5,18 +5,26 @@ Planes whose largest normal entry is in the same place form a face, with a root 
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
-from stochad._core.draws cimport scramble
-from stochad._core.halfspace_kernels cimport FAN, LEAF
+from stochad._core.halfspace_kernels cimport FAN, LEAF, prefetch
 from stochad._core.halfspace_pool cimport allocate
 
 import numpy as np
 
-# How far a normal entry moves a plane at a typical input, beside the offset.
-cdef float REACH = 1.0
-cdef Py_ssize_t SAMPLES = 16  # planes that judge a cell's longest side
+# How far a normal entry moves a plane at a typical input, beside the offset. Of 0.5 to 2,
+# this crossed the fewest boxes on Gaussian inputs.
+cdef double REACH = 0.75
 cdef Py_ssize_t SIGNAL_PLANES = 100_000  # a split of more first checks for Ctrl-C
+
+
+cdef struct Splitter:
+    const double* planes
+    Py_ssize_t width, face
+    int32_t* orders  # the face's planes in the order of each row of a leaf, then a spare list
+    Py_ssize_t count
+    uint8_t* second  # for each of the grid's planes, whether it is in the cut's second part
 
 
 cdef class DualTree:
@@ -81,24 +89,25 @@ cdef class DualTree:
     cdef fill(self, const double[:, ::1] planes, const int32_t[::1] members, Node root):
         # Sorts one face's planes into its leaves. The last plane also fills any spare lanes.
         cdef Py_ssize_t at, row, place, plane, count = members.shape[0], width = self.width
-        cdef float[:, ::1] points = np.empty((count, width), np.float32)
-        cdef uint64_t[::1] keys = np.arange(count, dtype=np.uint64)
+        cdef int32_t[:, ::1] orders = np.empty((width + 1, count), np.int32)
+        cdef uint8_t[::1] second = np.empty(planes.shape[0], np.uint8)
         cdef int32_t[::1] places = self.places
-        cdef double value
+        cdef Splitter splitter = Splitter(
+            &planes[0, 0], width, root.face, &orders[0, 0], count, &second[0]
+        )
+        cdef double* lane
+        for row in range(width):
+            sort_by(planes, column_of(row, root.face, width), members, orders[row])
         with nogil:
-            for at in range(count):
-                for row in range(width):
-                    value = planes[members[at], column_of(row, root.face, width)]
-                    points[at, row] = max(-1e30, min(value, 1e30)) * (REACH if row else 1)
-            split(&keys[0], count, &points[0, 0], width, -1)
+            split(&splitter, 0, count)
             for at in range((root.end - root.begin) * LEAF):
-                plane = members[<uint32_t> keys[min(at, count - 1)]]
-                place = root.begin * LEAF + at
-                if at < count:
-                    places[plane] = place
+                prefetch(&planes[orders[0, min(at + 16, count - 1)], 0], width + 1)
+                plane, place = orders[0, min(at, count - 1)], root.begin * LEAF + at
+                lane = self.planes + place // LEAF * width * LEAF + place % LEAF
                 for row in range(width):
-                    value = planes[plane, column_of(row, root.face, width)]
-                    self.planes[(place // LEAF * width + row) * LEAF + place % LEAF] = value
+                    lane[row * LEAF] = planes[plane, column_of(row, root.face, width)]
+            for at in range(count):
+                places[orders[0, at]] = root.begin * LEAF + at
 
     cdef void enclose(self, Py_ssize_t index) noexcept nogil:
         cdef Node node = self.nodes[index]
@@ -146,69 +155,70 @@ cdef inline Py_ssize_t column_of(Py_ssize_t row, Py_ssize_t face, Py_ssize_t wid
     return width if row == 0 else row - (row <= face)
 
 
-cdef int split(
-    uint64_t* keys, Py_ssize_t count, const float* points, Py_ssize_t width, Py_ssize_t keyed
-) except -1 nogil:
-    # A key is a point's coordinate on the axis `keyed` over its index, so no two are equal and
-    # the leaves are the same on every platform. The first part gets a power of two of full leaves.
-    cdef Py_ssize_t at, axis, cut = LEAF
-    cdef uint32_t index, bits = 0
+cdef sort_by(
+    const double[:, ::1] planes, Py_ssize_t column, const int32_t[::1] members, int32_t[::1] order
+):
+    # Keys are a coordinate over an index. No two are equal, so every platform gets the same tree.
+    array = np.empty(members.shape[0], np.uint64)
+    cdef uint64_t[::1] keys = array
+    cdef Py_ssize_t at
+    cdef uint32_t bits = 0
+    cdef float value
+    for at in range(members.shape[0]):
+        value = max(-1e30, min(planes[members[at], column], 1e30))
+        memcpy(&bits, &value, sizeof(float))
+        bits ^= (0U - (bits >> 31)) | 0x80000000U  # orders the bits as the floats are ordered
+        keys[at] = <uint64_t> bits << 32 | <uint32_t> members[at]
+    array.sort()
+    for at in range(members.shape[0]):
+        order[at] = <uint32_t> keys[at]
+    PyErr_CheckSignals()
+
+
+cdef int split(const Splitter* splitter, Py_ssize_t begin, Py_ssize_t count) except -1 nogil:
+    # Cuts a cell across its longest side, keeping every order sorted within each part.
+    # The first part is a power of two of full leaves.
+    cdef Py_ssize_t at, row, axis, firsts, cut = LEAF
+    cdef int32_t* spare = splitter.orders + splitter.width * splitter.count
+    cdef uint8_t* second = splitter.second
+    cdef int32_t* order
+    cdef int32_t plane
     if count <= LEAF:
         return 0
     if count > SIGNAL_PLANES:
         with gil:
             PyErr_CheckSignals()
-    axis = longest_side(keys, count, points, width)
-    if axis != keyed:
-        for at in range(count):
-            index = <uint32_t> keys[at]
-            memcpy(&bits, points + index * width + axis, sizeof(float))
-            bits ^= (0U - (bits >> 31)) | 0x80000000U  # orders the bits as the floats are ordered
-            keys[at] = <uint64_t> bits << 32 | index
     while 2 * cut < count:
         cut *= 2
-    select(keys, count, cut)
-    split(keys, cut, points, width, axis)
-    return split(keys + cut, count - cut, points, width, axis)
+    axis = longest_side(splitter, begin, count)
+    order = splitter.orders + axis * splitter.count + begin
+    for at in range(count):
+        second[order[at]] = at >= cut
+    for row in range(splitter.width):
+        if row != axis:
+            order, firsts = splitter.orders + row * splitter.count + begin, 0
+            for at in range(count):
+                plane = order[at]
+                order[firsts] = spare[at - firsts] = plane
+                firsts += 1 - second[plane]
+            memcpy(order + cut, spare, (count - cut) * sizeof(int32_t))
+    split(splitter, begin, cut)
+    return split(splitter, begin + cut, count - cut)
 
 
 cdef Py_ssize_t longest_side(
-    const uint64_t* keys, Py_ssize_t count, const float* points, Py_ssize_t width
+    const Splitter* splitter, Py_ssize_t begin, Py_ssize_t count
 ) noexcept nogil:
-    cdef Py_ssize_t axis, sample, longest = 0, step = count // SAMPLES
-    cdef float low, high, value, length = -1
-    for axis in range(width):
-        low, high = INFINITY, -INFINITY
-        for sample in range(SAMPLES):
-            value = points[<uint32_t> keys[sample * step] * width + axis]
-            low, high = min(low, value), max(high, value)
-        if high - low > length:
-            longest, length = axis, high - low
+    # The ends are trimmed, so that a few far planes do not decide the shape of a cell.
+    cdef Py_ssize_t row, longest = 0, trim = count // 32, step = splitter.width + 1
+    cdef const int32_t* order
+    cdef const double* values
+    cdef double length, most = -1
+    for row in range(splitter.width):
+        order = splitter.orders + row * splitter.count + begin
+        values = splitter.planes + column_of(row, splitter.face, splitter.width)
+        length = values[order[count - 1 - trim] * step] - values[order[trim] * step]
+        length *= REACH if row else 1
+        if length > most:
+            longest, most = row, length
     return longest
-
-
-cdef void select(uint64_t* keys, Py_ssize_t count, Py_ssize_t cut) noexcept nogil:
-    # Moves the `cut` least keys to the front, with no branch on a key in the inner loop.
-    cdef Py_ssize_t at, less, first, second, third
-    cdef uint64_t key, pivot, noise
-    while 0 < cut < count:
-        noise = scramble(keys[0] + count)
-        first = (noise & 0xFFFFF) * count >> 20
-        second = (noise >> 20 & 0xFFFFF) * count >> 20
-        third = (noise >> 40 & 0xFFFFF) * count >> 20
-        at = second if (keys[first] < keys[second]) == (keys[second] < keys[third]) else third
-        at = first if (keys[second] < keys[first]) == (keys[first] < keys[third]) else at
-        pivot = keys[at]
-        keys[at] = keys[count - 1]
-        less = 0
-        for at in range(count - 1):
-            key = keys[at]
-            keys[at] = keys[less]
-            keys[less] = key
-            less += key < pivot
-        keys[count - 1] = keys[less]
-        keys[less] = pivot
-        if cut <= less:
-            count = less
-        else:
-            keys, count, cut = keys + less + 1, count - less - 1, cut - less - 1

@@ -186,12 +186,10 @@ cdef class DensePool(HalfspacePool):
 
     cdef void sweep(self, Pass kind, Py_ssize_t count, double* out) noexcept nogil:
         # `out`, if given, holds the constants' weights in each round and is left with the masses.
-        cdef Py_ssize_t stripe, at
+        cdef Py_ssize_t stripe, at, threads = min(self.threads, count * self.work // THREAD_WORK)
         cdef const double* masses
         self.job.kind, self.job.count = kind, count
-        run_tasks(
-            sweep_stripe, &self.job, self.stripes, min(self.threads, count * self.work // THREAD_WORK)
-        )
+        run_tasks(sweep_stripe, &self.job, self.stripes, threads)
         if out != NULL:
             for stripe in range(self.stripes):
                 masses = self.job.sums + stripe * self.job.room + 4 * self.outputs

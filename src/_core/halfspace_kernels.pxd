@@ -30,7 +30,6 @@ cdef extern from "halfspace_kernels.hpp" namespace "halfspace" nogil:
 
     struct Visit:
         int32_t index
-        double* share
 
     struct Forest:
         Py_ssize_t roots
@@ -69,6 +68,8 @@ cdef extern from "halfspace_kernels.hpp" namespace "halfspace" nogil:
             Py_ssize_t count, const double* sums, double* scratch, double* losses, double* bounds,
         ) const
 
-
-cdef extern from "halfspace_kernels.hpp" namespace "halfspace" nogil:
     const Kernels* choose_kernels(Py_ssize_t width, Py_ssize_t classes, bint vectorised)
+
+
+cdef extern from "quads.hpp" namespace "quads" nogil:
+    void prefetch(const double* first, Py_ssize_t count)

@@ -75,7 +75,7 @@ cdef class TreePool(HalfspacePool):
         self.cutoff = log(grid.size / TOLERANCE)
         # A wider margin keeps more awake, and a narrower one refreshes more often. A refresh costs
         # rounds in proportion to `thinning`, and this balances the two.
-        self.least_margin = min(sqrt(2 * eta * min(thinning, 1000)), LARGEST_MARGIN)
+        self.least_margin = min(sqrt(eta * min(thinning, 1000)), LARGEST_MARGIN)
         self.margin = self.least_margin
 
     cdef Py_ssize_t prepare(self, const double* X, Py_ssize_t rows) except -1:

@@ -11,6 +11,7 @@ INLINED void hand_up(const Visit& visit, Size pair, double above, double below, 
 }
 
 // Adds the weight on each class to `mass`, and records the visits that `scale` will need.
+// A leaf's pairs with no weight are not read: once there is a leader, that is nearly all but one.
 template <int D, int M>
 void weigh(const Shape& shape, Forest& walked, const double* units, double* mass) {
     const Size width = D ? D : shape.width, classes = M ? M : shape.classes;
@@ -25,6 +26,7 @@ void weigh(const Shape& shape, Forest& walked, const double* units, double* mass
         double* parts = forest.node_parts + at * 2 * pairs;
         if (at + AHEAD < nodes) {
             const Size next = forest.node_visits[at + AHEAD].index;
+            quads::prefetch(forest.nodes + next, 1);
             quads::prefetch(forest.boxes + next * width * 2 * FAN, width * 2 * FAN);
             quads::prefetch(forest.node_weights + next * pairs * FAN, 2 * FAN);
         }
@@ -48,15 +50,19 @@ void weigh(const Shape& shape, Forest& walked, const double* units, double* mass
         Visit& visit = forest.leaf_visits[at];
         const Size index = visit.index;
         if (at + AHEAD < leaves) {
-            const Size next = forest.leaf_visits[at + AHEAD].index;
-            quads::prefetch(forest.planes + next * width * LEAF, width * LEAF);
-            quads::prefetch(forest.leaf_weights + next * pairs * LEAF, 2 * LEAF);
+            const Visit& next = forest.leaf_visits[at + AHEAD];
+            quads::prefetch(forest.planes + next.index * width * LEAF, width * LEAF);
+            for (Size pair = 0; pair < std::min<Size>(pairs, 6); ++pair) {
+                if (next.share[pair * FAN] == 0) continue;
+                quads::prefetch(forest.leaf_weights + (next.index * pairs + pair) * LEAF, LEAF);
+            }
         }
         Quad above[QUADS];
         test_planes<D>(shape, forest.planes + index * width * LEAF, visit.face, units, above);
         visit.above = std::uint16_t(packed<QUADS>(above));
         const double* weights = forest.leaf_weights + index * pairs * LEAF;
         for (Size pair = 0; pair < pairs; ++pair, weights += LEAF) {
+            if (visit.share[pair * FAN] == 0) continue;
             Quad up = only(above[0], load(weights)), down = unless(above[0], load(weights));
             for (int q = 1; q < QUADS; ++q) {
                 up = add(up, only(above[q], load(weights + 4 * q)));
@@ -93,10 +99,12 @@ INLINED void scale_visit(Size classes, const Visit& visit, const double* parts,
     for (Size a = 0; a < classes; ++a) {
         for (Size b = 0; b < classes; ++b) {
             if (a == b) continue;
-            const Quad up = splat(factors[a]), down = splat(factors[b]);
-            for (int q = 0; q < COUNT; ++q, weights += 4) scale_by(weights, choose(above[q], up, down));
-            if (share) *share = parts[0] * factors[a] + parts[1] * factors[b], share += FAN;
-            parts += 2;
+            if (!share || *share > 0) {
+                const Quad up = splat(factors[a]), down = splat(factors[b]);
+                for (int q = 0; q < COUNT; ++q) scale_by(weights + 4 * q, choose(above[q], up, down));
+                if (share) *share = parts[0] * factors[a] + parts[1] * factors[b];
+            }
+            weights += 4 * COUNT, parts += 2, share += share ? FAN : 0;
         }
     }
 }
@@ -151,8 +159,11 @@ Size scan(const Shape& shape, const double* box, int face, const double* log, st
 // sums of the others. Each entry of `sums` is FAN wide.
 template <int D, int M>
 void tally_node(const Shape& shape, const double* boxes, int face, const double* log,
-                const std::int32_t* list, Size count, std::uint8_t* crossed, double* sums) {
+                const std::int32_t* list, Size count, std::uint8_t* crossed, double* given) {
     const Size width = D ? D : shape.width, classes = M ? M : shape.classes;
+    double two[4 * FAN];  // a copy can stay in registers
+    double* sums = M == 2 ? two : given;
+    if constexpr (M == 2) for (int at = 0; at < 4 * FAN; at += 4) store(two + at, load(given + at));
     for (Size at = 0; at < count; ++at) {
         const double* units = log + list[at] * (width + classes);
         Quad above[2], below[2];
@@ -166,6 +177,7 @@ void tally_node(const Shape& shape, const double* boxes, int face, const double*
             }
         }
     }
+    if constexpr (M == 2) for (int at = 0; at < 4 * FAN; at += 4) store(given + at, load(two + at));
 }
 
 // Charges a leaf for the listed rounds, and for `sums` from the rounds that missed its box.

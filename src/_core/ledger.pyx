@@ -101,6 +101,7 @@ cdef class Ledger:
         cdef Py_ssize_t part = node.height * self.capacity
         cdef double* sums = self.sums + node.height * 2 * classes * FAN
         cdef int64_t since = self.seen[index]
+        cdef bint behind
         for row in range(2 * classes):
             for slot in range(FAN):
                 sums[row * FAN + slot] = self.bulk[row]
@@ -121,7 +122,8 @@ cdef class Ledger:
                 slot = (start + turn) % node.children
                 child = node.first + slot
                 if node.height > BUNDLE:
-                    if self.bound(index, slot) - self.best > self.gap and self.due[child] > self.now:
+                    behind = self.bound(index, slot) - self.best > self.gap
+                    if behind and self.due[child] > self.now:
                         continue
                     self.poll()
                 for row in range(2 * classes):
@@ -310,9 +312,10 @@ cdef inline void add_sums(
 ) noexcept nogil:
     # Adds to each pair's bounds what its two classes lost on their sides.
     cdef Py_ssize_t above, below, slot
+    cdef const double* lower = sums + classes * slots
     for above in range(classes):
         for below in range(classes):
             if above != below:
                 for slot in range(slots):
-                    bounds[slot] += sums[above * slots + slot] + sums[(classes + below) * slots + slot]
+                    bounds[slot] += sums[above * slots + slot] + lower[below * slots + slot]
                 bounds += FAN

@@ -1,6 +1,7 @@
 // Four doubles at a time, in AVX2 and in plain C++. The two round alike, so results are equal.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <cstring>
 
@@ -33,8 +34,9 @@
 
 namespace quads {
 
-INLINED void prefetch(const double* from, std::ptrdiff_t count) {
-    for (std::ptrdiff_t at = 0; at < count; at += 8) {
+template <class Item>
+INLINED void prefetch(const Item* from, std::ptrdiff_t count) {
+    for (std::ptrdiff_t at = 0; at < count; at += 64 / sizeof(Item)) {
 #if defined(__GNUC__)
         __builtin_prefetch(from + at);
 #elif defined(QUADS_HAVE_AVX2)
