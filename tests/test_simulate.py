@@ -268,6 +268,24 @@ def test_a_space_without_a_best_is_labelled_as_a_grid():
     assert shortfall.max() > 0
 
 
+@pytest.mark.parametrize("warm", [False, True])
+def test_a_users_space_is_called_on_blocks_under_any_adversary(warm):
+    calls = []
+
+    class Counted(Cuts):
+        def grid(self, X):
+            grid = super().grid(X)
+            return SimpleNamespace(
+                size=grid.size, predict=lambda Z: calls.append(1) or grid.predict(Z)
+            )
+
+    learners = {"a": lambda seed: sa.EStochAd(Counted(), seed=seed, warm=warm)}
+    settings = {"learners": learners, "rounds": 255, "replicates": 1}
+    stepped = study(adversary=lambda t, x, policy, rng: policy.argmin(), **settings)
+    assert len(calls) < 40
+    assert_same(stepped, study(adversary=sim.AgainstPolicy(), **settings))
+
+
 def test_a_space_can_bring_its_own_best():
     class Searched(Cuts):
         def best_in_hindsight(self, X, losses):

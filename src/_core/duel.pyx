@@ -67,3 +67,11 @@ def duel(
                     break
         PyErr_CheckSignals()
     return results
+
+
+def prepare(Learner learner not None, const double[:, ::1] X):
+    """Tell the lane the rows that step calls will show next. Returns how many it is ready for."""
+    if X.shape[0] == 0 or X.shape[1] != learner.lane.width:
+        raise ValueError("the rows do not fit the learner")
+    learner.fresh = False
+    return learner.lane.prepare(&X[0, 0], X.shape[0])

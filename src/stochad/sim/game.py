@@ -72,8 +72,11 @@ def _step(
     """`answer` gives a class index or a loss vector."""
     losses, policies = np.empty((len(X), classes)), np.empty((len(X), classes))
     choices, by_label = np.empty(len(X), np.intp), list(mistakes(classes))
+    ready = 0
     try:
         for t, row in enumerate(X):
+            if t == ready:
+                ready += player.look_ahead(X[t:])
             x = row.copy()  # a learner may keep it or change it
             policies[t] = policy = player.policy(x)
             reply = answer(t, policy)

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from stochad._core.duel import duel
+from stochad._core.duel import duel, prepare
 from stochad._types import Floats, Indices
 from stochad.feedback import mistakes
 from stochad.labels import Labels
 from stochad.learners.bandit import BanditEStochAd
 from stochad.learners.classifier import EStochAd
+from stochad.spaces.custom import CustomSpace
 
 
 def declared_classes(learner: Any) -> Labels | None:
@@ -42,6 +43,14 @@ class Player:
                 f"{learner!r} is not a learner: it needs learn, and policy or predict "
                 "(a bandit needs learn, policy and choose)"
             )
+
+    def look_ahead(self, X: Floats) -> int:
+        """Let a space written in Python take a block of the coming rows. Returns its length."""
+        learner = self._learner
+        if not is_compiled(learner) or not isinstance(learner._cold_space(), CustomSpace):
+            return len(X)
+        with learner._guard:
+            return prepare(learner._core, X) if learner.rounds else 1
 
     def policy(self, x: Floats) -> Floats:
         count = len(self._classes.values)
