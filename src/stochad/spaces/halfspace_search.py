@@ -1,4 +1,8 @@
-"""The best halfspace in hindsight."""
+"""The best halfspace in hindsight.
+
+Once the two classes are chosen, each row belongs on one side and costs a weight on the other. So
+the search is for the plane that misplaces the least weight, for each pair that could win.
+"""
 
 import math
 from collections.abc import Iterator
@@ -29,15 +33,18 @@ _WORK_PER_SECOND = 4 * 10**8
 _SECONDS_WITHIN_REACH = 900
 _SECONDS_BEYOND_REACH = 2
 _WORK_PER_ROW = 5000
+_WORK_PER_CALL = 5000  # of a step in Python
+_MOST_BRANCHINGS = 100
 
 
 def reach(width: int, classes: int) -> int:
     """The most rows for which an exact answer can be expected, whatever the labels."""
-    rows = _REACH.get(width, min(width + 30, _MAX_RANK))
     if width > _MOST_WALKED:
-        return rows
+        # Up to twice the width, most labellings are separable.
+        return min(2 * width + 25, width + 60, _MAX_RANK)
     # Each pair of classes is one search, whose cost grows as rows^((width + 1) / 2).
-    return rows if width == 1 else int(rows / math.comb(classes, 2) ** (2 / (width + 1)))
+    pairs = math.comb(classes, 2) if width > 1 else 1
+    return int(_REACH[width] / pairs ** (2 / (width + 1)))
 
 
 @dataclass
@@ -112,7 +119,7 @@ def _search(rows: Floats, losses: Floats) -> tuple[Halfspace, float]:
             best, least = Halfspace(centre, scale, split.plane, above, below), floor + split.least
         if split.proven < split.least:
             proven = min(proven, floor + split.proven)
-        budget = split.budget - 100_000 - 100 * count
+        budget = split.budget - 20 * _WORK_PER_CALL - 100 * count
     return best, max(0.0, least - proven)
 
 
@@ -197,14 +204,14 @@ def _branch_on_cores(units: Floats, gains: Floats, split: _Split) -> None:
         """Search with the rows of infinite weight fixed; return a bound on what was left out."""
         nonlocal visits
         visits += 1
-        budget = split.budget - visits * (5000 + len(rows))
+        budget = split.budget - visits * (_WORK_PER_CALL + len(rows))
         floor, v, core = separator.pack(weights, split.least - spent, budget)
         if v is not None:
             consider(v)
         floor += spent
         if floor >= split.least:
             return math.inf
-        if v is None or depth == 100:
+        if v is None or depth == _MOST_BRANCHINGS:
             return floor
         core.sort(key=lambda row: rows[row] @ v)
         unsearched = math.inf
@@ -220,7 +227,7 @@ def _branch_on_cores(units: Floats, gains: Floats, split: _Split) -> None:
     for v in _logistic_fits(rows, costs):
         consider(v)
     split.proven = min(branch(0.0, 0), split.least)
-    split.budget -= separator.work + visits * (5000 + len(rows))
+    split.budget -= separator.work + visits * (_WORK_PER_CALL + len(rows)) + 100 * rows.size
     if best is not None:
         split.plane = best @ basis
 
