@@ -1,30 +1,31 @@
 """A study of your own space, adversary and rival learner: rectangles in the unit square."""
 
-from itertools import combinations
-
 import numpy as np
 
 import stochad as sa
 from stochad import sim
+
+EDGES = 7
+LOW, HIGH = np.triu_indices(EDGES, 1)
 
 
 class Rectangles:
     """Class 1 inside an axis-aligned rectangle. Edges lie at quantiles of the past inputs."""
 
     def grid(self, X):
-        return RectangleGrid(np.quantile(X, np.linspace(0, 1, 7), axis=0))
+        return RectangleGrid(np.sort(X, axis=0)[(len(X) - 1) * np.arange(EDGES) // (EDGES - 1)])
 
 
 class RectangleGrid:
+    size = len(LOW) ** 2
+
     def __init__(self, edges):
         self.edges = edges
-        self.low, self.high = np.transpose(list(combinations(range(len(edges)), 2)))
-        self.size = len(self.low) ** 2
 
     def predict(self, Z):
         # One row for each pair of edges, and one column for each row of Z.
         across, up = (
-            (edges[self.low, None] <= z) & (z <= edges[self.high, None])
+            (edges[LOW, None] <= z) & (z <= edges[HIGH, None])
             for edges, z in zip(self.edges.T, np.transpose(Z), strict=True)
         )
         return (across[:, None] & up).reshape(self.size, len(Z))
@@ -59,7 +60,8 @@ study = sim.simulate(
     inputs=sim.Uniform(2),
     adversary=adversary,
     space=Rectangles(),
-    rounds=255,
+    rounds=127,
+    checkpoints=4,
     replicates=200,
     n_jobs=2,
 )

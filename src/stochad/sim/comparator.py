@@ -9,7 +9,7 @@ import numpy as np
 from stochad._types import Floats, Indices
 from stochad.labels import Labels
 from stochad.spaces.auto import Auto
-from stochad.spaces.base import GridTooLarge, Space
+from stochad.spaces.base import Grid, GridTooLarge, Space
 from stochad.spaces.custom import CustomSpace, as_space
 
 _BLOCK_ENTRIES = 2**22
@@ -54,6 +54,7 @@ class Comparator:
         self._checkpoints = checkpoints.tolist()
         self._max_experts = max_experts
         self._last: tuple[Floats, Floats, Floats] | None = None
+        self._grid: Grid | None = None
 
     def least_losses(self, X: Floats, losses: Floats) -> Floats:
         last = self._last
@@ -69,12 +70,18 @@ class Comparator:
         self._last = X, losses, np.array(least)
         return self._last[2]
 
+    def _grid_on(self, X: Floats, classes: int) -> Grid:
+        """The grid on as many of the first inputs as fit the budget."""
+        if self._grid is None or self._last is None or self._last[0] is not X:
+            count = self._space._rows_that_fit(X, np.arange(len(X)), classes, self._max_experts)
+            grid = self._space._build(X[: max(1, count)], classes)
+            self._space._check_built(grid, self._max_experts)
+            self._grid = grid
+        return self._grid
+
     def _on_grid(self, X: Floats, losses: Floats) -> list[float]:
-        """The best of one grid, built on as many of the first inputs as fit the budget."""
         classes = losses.shape[1]
-        count = self._space._rows_that_fit(X, np.arange(len(X)), classes, self._max_experts)
-        grid = self._space._build(X[: max(1, count)], classes)
-        self._space._check_built(grid, self._max_experts)
+        grid = self._grid_on(X, classes)
         totals, least, done = np.zeros(grid.size), [], 0
         for checkpoint in self._checkpoints:
             while done < checkpoint:
