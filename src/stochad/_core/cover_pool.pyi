@@ -1,0 +1,24 @@
+from collections.abc import Callable
+
+from stochad._core.pool import Pool
+from stochad._core.target_scale import Dice, TargetScale
+from stochad._core.whitening import Whitening
+from stochad._types import Floats, Indices
+
+class CoverPool(Pool):
+    def __init__(
+        self, width: int, eta: float, scale: TargetScale, dice: Dice, size: int, values: Floats
+    ) -> None: ...
+    def heaviest(self, count: int) -> list[tuple[float, int]]: ...
+
+class FunctionPool(CoverPool):
+    def __init__(
+        self, width: int, eta: float, scale: TargetScale, dice: Dice, size: int,
+        outputs_at: Callable[[Floats], list[float]],
+    ) -> None: ...
+
+class LatticePool(CoverPool):
+    def __init__(
+        self, width: int, eta: float, scale: TargetScale, dice: Dice, frame: Whitening,
+        slopes: Indices, reaches: Indices, spacing: float, levels: int,
+    ) -> None: ...

@@ -1,0 +1,139 @@
+"""Nondecreasing functions, for regression."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from stochad._checks import number_table, saved_array, whole_number
+from stochad._core.monotone_pool import MonotonePool
+from stochad._core.pool import Pool
+from stochad._types import Floats, State
+from stochad.spaces.base import Grid, GridTooLarge, Hypothesis
+from stochad.spaces.cover import Cover, CoverGrid, Curve, Purpose
+from stochad.spaces.pieces import MEMORY_LIMIT, line_cuts
+
+BYTES_A_LEVEL = 36  # for each cut
+MOST_LEVELS = 1024
+PIECES_SHOWN = 5
+
+
+@dataclass(frozen=True)
+class Monotone:
+    """Nondecreasing functions of a single feature, for `EStochAdRegressor` with a convex loss.
+
+    Examples:
+        >>> import stochad as sa
+        >>> best = sa.best_in_hindsight(sa.Monotone(), [1, 2, 3], [0, 4, 2], loss="squared")
+        >>> best.loss, best.hypothesis.predict([1, 2, 3]).tolist()
+        (2.0, [0.0, 3.0, 3.0])
+    """
+
+
+@dataclass(frozen=True, eq=False)
+class Steps(Curve):
+    """One value for each piece between `cuts`. An input on a cut takes the value above it."""
+
+    cuts: Floats
+    values: Floats
+
+    def predict(self, Z: ArrayLike) -> Floats:
+        return self.values[self.cuts.searchsorted(number_table("Z", Z, 1)[:, 0], side="right")]
+
+    def _describe(self, columns: Sequence[str], classes: Sequence[Hashable]) -> str:
+        rules = [
+            f"{value:.4g} if {columns[0]} >= {cut:.6g}"
+            for cut, value in zip(self.cuts, self.values[1:], strict=True)
+        ]
+        return "about " + ", else ".join([*reversed(rules), f"{self.values[0]:.4g}"])
+
+
+class MonotoneCover(Cover):
+    """Step functions that rise between past inputs, through evenly spaced levels."""
+
+    rate = "O(sqrt(n log n))"
+    samples_inputs = True
+
+    def __init__(self, space: Monotone, purpose: Purpose) -> None:
+        super().__init__(space, purpose)
+        targets = purpose.targets
+        untested = targets.stated is None and targets.declared_convex is None
+        if not targets.loss.convex and not untested:
+            raise ValueError("Monotone needs a loss that is convex in the prediction")
+
+    def members(self) -> str:
+        return "the nondecreasing functions into the range of the targets"
+
+    def _check_shape(self, width: int, classes: int) -> None:
+        if width != 1:
+            raise ValueError(f"Monotone takes 1 feature, not {width}")
+
+    def _levels(self, inputs: int) -> int:
+        return math.ceil(math.sqrt(max(1, inputs)) / (2 if self.purpose.paper else 4))
+
+    def _capacity(self, max_experts: int, width: int, classes: int) -> int:
+        fits = most_cuts(min(self._levels(self.inputs), MOST_LEVELS)) + 1
+        # A sample of a few sqrt(t log t) inputs keeps the rate.
+        return fits if self.purpose.paper else min(fits, 1 + 16 * math.isqrt(self.inputs))
+
+    def _check_budget(self, rows: Floats, classes: int, max_experts: int) -> None:
+        levels = self._levels(len(rows))
+        if levels > MOST_LEVELS or len(line_cuts(rows[:, 0])) > most_cuts(levels):
+            fits = int((2 * most_cuts(1)) ** (2 / 3) * 0.99)
+            raise GridTooLarge(
+                f"a cover of Monotone() on {len(rows):,} inputs would pass the limits of its "
+                f"engine; {fits:,} inputs would fit"
+            )
+
+    def _build(self, rows: Floats, classes: int, threads: int = 1) -> Grid:
+        levels = min(self._levels(self.inputs), MOST_LEVELS)
+        return Stack(line_cuts(rows[:, 0]), levels, self.purpose)
+
+    def _restore_grid(self, state: State, width: int, classes: int) -> Grid:
+        cuts = saved_array(state, "cuts", None)
+        levels = whole_number("the saved levels", state["levels"], 1, MOST_LEVELS)
+        if (cuts[1:] <= cuts[:-1]).any() or len(cuts) > most_cuts(levels):
+            raise ValueError("the saved cuts do not make a grid")
+        return Stack(cuts, levels, self.purpose)
+
+    def _dimension(self, width: int, classes: int) -> int:
+        return 1
+
+    def _gap_events(self, sampled: int, others: int, width: int, classes: int) -> int:
+        return sampled + 1
+
+
+def most_cuts(levels: int) -> int:
+    return MEMORY_LIMIT // (BYTES_A_LEVEL * levels)
+
+
+class Stack(CoverGrid):
+    """A threshold for each level. `size` counts one level's, since that sets the learning rate."""
+
+    def __init__(self, cuts: Floats, levels: int, purpose: Purpose) -> None:
+        self._cuts, self._levels, self._purpose = cuts, levels, purpose
+        self.size = len(cuts) + 2
+        if levels == MOST_LEVELS:
+            self.shortfall = (
+                f"The range has its most levels, {MOST_LEVELS:,}. Regret gains half a level's loss "
+                "a round; the certificate includes it."
+            )
+
+    def _pool(self, eta: float, horizon: int, threads: int = 1) -> Pool:
+        return MonotonePool(eta, self._purpose.targets.scale, self._cuts, self._levels)
+
+    def _leaders(self, pool: Pool, count: int) -> list[tuple[float, Hypothesis]]:
+        # The mean that is played, at the middle of each of a few equally likely pieces.
+        pieces = min(PIECES_SHOWN, len(self._cuts) + 1)
+        marks = np.r_[-np.finfo(float).max, self._cuts][
+            (np.arange(1, 2 * pieces) * (len(self._cuts) + 1)) // (2 * pieces)
+        ]
+        values = np.concatenate([pool.mass_at(np.array([x])) for x in marks[::2]])
+        return [(1.0, Steps(marks[1::2], values))]
+
+    def _state(self) -> State:
+        return {"cuts": self._cuts.copy(), "levels": self._levels}
