@@ -20,8 +20,11 @@ def epochs(rounds):
         start = 2 * start + 1
 
 
-def weights(totals, size, start):
-    eta = math.sqrt(2 * math.log(size) / (start + 1))
+def printed_rate(size, start):
+    return math.sqrt(2 * math.log(size) / (start + 1))
+
+
+def weights(totals, eta):
     unscaled = np.exp(-eta * (totals - totals.min(axis=-1, keepdims=True)))
     return unscaled / unscaled.sum(axis=-1, keepdims=True)
 
@@ -33,7 +36,7 @@ def hedge(table_after, y, loss):
         table = table_after(start)
         totals = np.zeros(len(table))
         for t in rounds:
-            predictions.append(weights(totals, len(table), start) @ table[:, t])
+            predictions.append(weights(totals, printed_rate(len(table), start)) @ table[:, t])
             totals += LOSSES[loss][0](table[:, t], y[t])
     return predictions
 
@@ -51,16 +54,22 @@ def linear_cover(x, seen):
     return np.floor(table.clip(0, 1) * levels + 0.5) / levels
 
 
-def monotone(x, y, loss):
+def monotone(x, y, loss, paper=True):
     (cost, slope), predictions = LOSSES[loss], []
     for start, rounds in epochs(len(y)):
-        values, levels = np.unique(x[:start]), math.ceil(math.sqrt(max(1, start)) / 2)
+        values = np.unique(x[:start])
+        levels = math.ceil(math.sqrt(max(1, start)) / (2 if paper else 4))
         cuts = np.r_[-np.inf, (values[1:] + values[:-1]) / 2, np.inf]
-        totals = np.zeros((levels, len(cuts)))
+        totals, variance = np.zeros((levels, len(cuts))), 0
+        eta = printed_rate(len(cuts), start) if paper else 1
         for t in rounds:
-            predictions.append((weights(totals, len(cuts), start) @ (x[t] >= cuts)).mean())
+            chances = weights(totals, eta) @ (x[t] >= cuts)
+            predictions.append(chances.mean())
             steps = np.diff(cost(np.linspace(0, 1, levels + 1), y[t])) * levels / slope
             totals += np.outer(steps, x[t] >= cuts)
+            variance += np.mean(chances * (1 - chances) * steps**2)
+            while not paper and eta**2 * variance > math.log(len(cuts)):
+                eta /= math.sqrt(2)
     return predictions
 
 

@@ -68,6 +68,13 @@ def test_the_default_form_of_linear_matches_the_reference():
     assert np.allclose(run.predictions, reference.descent(X, y), 0, 1e-6)
 
 
+def test_the_default_form_of_monotone_matches_the_reference():
+    # Few distinct inputs, so that none is left out of the sample, and targets that lower the rate.
+    x, y = np.random.default_rng(2).integers([[5], [2]], size=(2, 1000))
+    run = Regressor(sa.Monotone(), (0, 1), seed=0).run(x, y)
+    assert np.allclose(run.predictions, reference.monotone(x, y, "absolute", paper=False), 0, 1e-9)
+
+
 def test_the_cover_of_linear_has_its_radius():
     rng = np.random.default_rng(1)
     x = rng.standard_cauchy(255)
@@ -81,9 +88,9 @@ def test_the_cover_of_linear_has_its_radius():
 @pytest.mark.parametrize("space", SPACES[:2], ids=repr)
 def test_units_do_not_matter(space, make):
     X, y = stream(300)
-    expected = make(space, (0, 1), "squared").run(X, y).predictions
+    expected = make(space, (0, 1), "squared", seed=0).run(X, y).predictions
     for size in (1e-200, 1e90):
-        run = make(space, (-size, 3 * size), "squared").run(1e300 * X, size * (4 * y - 1))
+        run = make(space, (-size, 3 * size), "squared", seed=0).run(1e300 * X, size * (4 * y - 1))
         assert np.allclose((run.predictions / size + 1) / 4, expected, 0, 1e-6)
 
 

@@ -125,18 +125,27 @@ cdef class CoverPool(Pool):
 
 
 cdef class FunctionPool(CoverPool):
-    """`outputs_at(row)` gives the `size` functions' values, which are then held to the range."""
+    """Python functions, held to the range. `checked(index, x, output)` reads an unusual output."""
 
-    cdef object outputs_at
+    cdef tuple functions
+    cdef object checked
 
-    def __init__(self, width, eta, scale, dice, size, outputs_at):
-        super().__init__(width, eta, scale, dice, size, np.empty(size))
-        self.outputs_at = outputs_at
+    def __init__(self, width, eta, scale, dice, functions, checked):
+        super().__init__(width, eta, scale, dice, len(functions), np.empty(len(functions)))
+        self.functions, self.checked = tuple(functions), checked
 
     cdef int evaluate(self) except -1 nogil:
+        cdef Py_ssize_t index
+        cdef double value
         with gil:
-            outputs = np.asarray(self.outputs_at(np.array(self.row)))
-            np.asarray(self.values)[:] = outputs.clip(self.scale.low, self.scale.high)
+            # Over bytes, so that no function can change the row.
+            x = np.frombuffer((<char*>&self.row[0])[:self.width * sizeof(double)])
+            for index in range(self.size):
+                output = self.functions[index](x)
+                value = output if isinstance(output, float) else INFINITY
+                if not fabs(value) < INFINITY:
+                    value = self.checked(index, x, output)
+                self.values[index] = min(max(value, self.scale.low), self.scale.high)
         return 0
 
 
@@ -153,7 +162,9 @@ cdef class LatticePool(CoverPool):
     cdef double spacing
     cdef int levels
 
-    def __init__(self, width, eta, TargetScale scale, dice, frame, slopes, reaches, spacing, levels):
+    def __init__(
+        self, width, eta, TargetScale scale not None, dice, frame, slopes, reaches, spacing, levels
+    ):
         values = np.array([scale.value_at(position) for position in np.linspace(0, 1, levels + 1)])
         super().__init__(width, eta, scale, dice, int((2 * reaches + 1).sum()), values)
         self.frame, self.slopes, self.reaches = frame, slopes, reaches

@@ -39,7 +39,7 @@ cdef class TargetLoss:
 
     cdef double call_function(self, double prediction, double target) except? -1:
         result = self.function(prediction, target)
-        number = as_number(result)
+        number = result if isinstance(result, float) else as_number(result)
         if number is None or not 0 <= number < INFINITY:
             raise ValueError(
                 f"loss({prediction!r}, {target!r}) gave {result!r}; "

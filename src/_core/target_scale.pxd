@@ -6,7 +6,7 @@ from stochad._core.target_loss cimport TargetLoss
 cdef class TargetScale:
     cdef readonly TargetLoss loss
     cdef readonly double low, high
-    cdef readonly double unit       # how far two predictions' losses can differ, in the user's units
+    cdef readonly double unit       # the most that two predictions' losses differ, in user's units
     cdef readonly double steepness  # bounds the slope of `cost` along the range, taken as [0, 1]
 
     # The loss in multiples of `unit`.

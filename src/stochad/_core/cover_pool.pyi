@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from stochad._core.pool import Pool
 from stochad._core.target_scale import Dice, TargetScale
@@ -13,12 +13,25 @@ class CoverPool(Pool):
 
 class FunctionPool(CoverPool):
     def __init__(
-        self, width: int, eta: float, scale: TargetScale, dice: Dice, size: int,
-        outputs_at: Callable[[Floats], list[float]],
+        self,
+        width: int,
+        eta: float,
+        scale: TargetScale,
+        dice: Dice,
+        functions: Sequence[Callable[[Floats], object]],
+        checked: Callable[[int, Floats, object], float],
     ) -> None: ...
 
 class LatticePool(CoverPool):
     def __init__(
-        self, width: int, eta: float, scale: TargetScale, dice: Dice, frame: Whitening,
-        slopes: Indices, reaches: Indices, spacing: float, levels: int,
+        self,
+        width: int,
+        eta: float,
+        scale: TargetScale,
+        dice: Dice,
+        frame: Whitening,
+        slopes: Indices,
+        reaches: Indices,
+        spacing: float,
+        levels: int,
     ) -> None: ...

@@ -3,4 +3,6 @@ from stochad._core.target_scale import TargetScale
 from stochad._core.whitening import Whitening
 
 class DescentPool(Pool):
-    def __init__(self, width: int, scale: TargetScale, frame: Whitening, farthest: float) -> None: ...
+    def __init__(
+        self, width: int, scale: TargetScale, frame: Whitening, farthest: float
+    ) -> None: ...

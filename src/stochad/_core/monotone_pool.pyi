@@ -3,4 +3,6 @@ from stochad._core.target_scale import TargetScale
 from stochad._types import Floats
 
 class MonotonePool(CutForest):
-    def __init__(self, eta: float, scale: TargetScale, cuts: Floats, levels: int) -> None: ...
+    def __init__(
+        self, eta: float | None, scale: TargetScale, cuts: Floats, levels: int
+    ) -> None: ...

@@ -32,7 +32,11 @@ from stochad.targets import Loss, Range, Targets
 
 # Each round visits every function of a cover, so the budget is smaller than a classifier's.
 DEFAULT_FUNCTIONS = 2**16
-COVERS: dict[type, type[Cover]] = {Finite: FiniteCover, Linear: LinearCover, Monotone: MonotoneCover}
+COVERS: dict[type, type[Cover]] = {
+    Finite: FiniteCover,
+    Linear: LinearCover,
+    Monotone: MonotoneCover,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +162,11 @@ class EStochAdRegressor(Learner):
         """Learn one round from its target `y`."""
         with self._guard:
             targets = self._targets
-            if isinstance(y, float | int) and targets.low <= y <= targets.high and self._core.read(x):
+            if (
+                isinstance(y, float | int)
+                and targets.low <= y <= targets.high
+                and self._core.read(x)
+            ):
                 self._core.learn((y,), -1)
                 return
             batch = self._read_row(x)
@@ -248,7 +256,9 @@ class EStochAdRegressor(Learner):
 
     def _rival(self) -> Any:
         cover = self._cold_space()
-        return "the constants" if isinstance(cover, AutoCover) and not cover.descends else cover.space
+        return (
+            "the constants" if isinstance(cover, AutoCover) and not cover.descends else cover.space
+        )
 
     def _rate(self) -> str:
         return f"{self._cold_space().rate} times the largest loss, with high probability"
@@ -294,7 +304,9 @@ class EStochAdRegressor(Learner):
         for number, epoch in enumerate(cold.epochs()):
             # Where the range is learned, the targets decide at which rounds pools start.
             place = number if self._targets.stated else epoch.start
-            gap = guarantees._gap(cold, epoch, alpha / ((place + 1) * (place + 2))) if sampled else 0
+            gap = (
+                guarantees._gap(cold, epoch, alpha / ((place + 1) * (place + 2))) if sampled else 0
+            )
             total += max(0.0, epoch.best - scale.steepness * gap)
         return total * scale.unit
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -27,7 +28,7 @@ class Affine(Curve):
     weights: Floats
     value: float
 
-    def predict(self, Z: ArrayLike) -> Floats:
+    def predict(self, Z: ArrayLike) -> Any:
         halves = number_table("Z", Z, len(self.weights)) / 2 - self.centre / 2
         return self.value + 2 * (halves @ self.weights)
 

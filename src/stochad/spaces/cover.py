@@ -31,6 +31,11 @@ class Purpose:
     fixed_eta: bool
     max_experts: int
 
+    @property
+    def adaptive(self) -> bool:
+        """Whether a pool may choose its own learning rate."""
+        return not (self.paper or self.fixed_eta)
+
 
 class Curve(Hypothesis):
     """A real-valued hypothesis."""
@@ -86,23 +91,25 @@ class RealFunction(Curve):
     function: Callable[[Any], Any]
     index: int
 
-    def at(self, x: Floats) -> float:
-        output = self.function(x)
-        single = isinstance(output, np.ndarray) and output.size == 1
-        number = as_number(output.item() if single else output)
-        if number is None or not abs(number) < np.inf:
-            raise ValueError(
-                f"function {self.index} of Finite gave {output!r} at x = {x.tolist()}, "
-                "which is not a finite number"
-            )
-        return number
-
-    def predict(self, Z: ArrayLike) -> Floats:
-        return np.array([self.at(x) for x in number_table("Z", Z).copy()])
+    def predict(self, Z: ArrayLike) -> Any:
+        rows = number_table("Z", Z).copy()
+        return np.array([checked_output(self.index, x, self.function(x)) for x in rows])
 
     def _describe(self, columns: Sequence[str], classes: Sequence[Hashable]) -> str:
         name = getattr(self.function, "__name__", "<lambda>")
         return f"function {self.index}" + ("" if name == "<lambda>" else f" ({name})")
+
+
+def checked_output(index: int, x: Floats, output: Any) -> float:
+    if isinstance(output, np.ndarray) and output.size == 1:
+        output = output.item()
+    number = output if isinstance(output, float) else as_number(output)
+    if number is None or not abs(number) < np.inf:
+        raise ValueError(
+            f"function {index} of Finite gave {output!r} at x = {x.tolist()}, "
+            "which is not a finite number"
+        )
+    return number
 
 
 def real_functions(space: Finite) -> list[RealFunction]:
@@ -137,13 +144,10 @@ class FunctionGrid(CoverGrid):
         self._purpose = purpose
         self.size = len(functions)
 
-    def _outputs_at(self, x: Floats) -> list[float]:
-        x.flags.writeable = False
-        return [function.at(x) for function in self._functions]
-
     def _pool(self, eta: float, horizon: int, threads: int = 1) -> Pool:
         scale, dice = self._purpose.targets.scale, self._purpose.dice
-        return FunctionPool(self._width, eta, scale, dice, self.size, self._outputs_at)
+        functions = [member.function for member in self._functions]
+        return FunctionPool(self._width, eta, scale, dice, functions, checked_output)
 
     def _leaders(self, pool: Pool, count: int) -> list[tuple[float, Hypothesis]]:
         assert isinstance(pool, CoverPool)

@@ -44,8 +44,7 @@ class LinearCover(Cover):
 
     @property
     def descends(self) -> bool:
-        purpose = self.purpose
-        return purpose.targets.loss.convex and not (purpose.paper or purpose.fixed_eta)
+        return self.purpose.adaptive and self.purpose.targets.loss.convex
 
     def members(self) -> str:
         return "the affine functions that stay within the range of the targets on the inputs"
@@ -181,7 +180,9 @@ class Lattice(CoverGrid):
         for share, index in pool.heaviest(count):
             run = np.searchsorted(stops, index, side="right")
             steps = np.r_[self._slopes[run], index - stops[run] + self._reaches[run] + 1]
-            function = self._frame.function(steps * self._spacing, scale.low, scale.high - scale.low)
+            function = self._frame.function(
+                steps * self._spacing, scale.low, scale.high - scale.low
+            )
             leaders.append((share, function))
         return leaders
 

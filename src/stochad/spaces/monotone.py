@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -41,7 +42,7 @@ class Steps(Curve):
     cuts: Floats
     values: Floats
 
-    def predict(self, Z: ArrayLike) -> Floats:
+    def predict(self, Z: ArrayLike) -> Any:
         return self.values[self.cuts.searchsorted(number_table("Z", Z, 1)[:, 0], side="right")]
 
     def _describe(self, columns: Sequence[str], classes: Sequence[Hashable]) -> str:
@@ -124,7 +125,8 @@ class Stack(CoverGrid):
             )
 
     def _pool(self, eta: float, horizon: int, threads: int = 1) -> Pool:
-        return MonotonePool(eta, self._purpose.targets.scale, self._cuts, self._levels)
+        rate, scale = None if self._purpose.adaptive else eta, self._purpose.targets.scale
+        return MonotonePool(rate, scale, self._cuts, self._levels)
 
     def _leaders(self, pool: Pool, count: int) -> list[tuple[float, Hypothesis]]:
         # The mean that is played, at the middle of each of a few equally likely pieces.
