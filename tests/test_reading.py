@@ -62,6 +62,13 @@ def read(content, most=10_000, **options):
     return names, rows, numbers
 
 
+def outcome(content, most):
+    try:
+        return read(content, most)
+    except FileError as error:
+        return str(error)
+
+
 SAME_TABLE = {
     "clean": CLEAN,
     "tabs": CLEAN.replace(",", "\t"),
@@ -88,6 +95,7 @@ SAME_TABLE = {
     "title": "Measurements\n" + CLEAN,
     "title with commas": "Parts, sizes, and faults\n\n" + CLEAN,
     "title padded by a spreadsheet": "Measurements,,\n,,\n" + CLEAN,
+    "title as wide as the header": "Parts,March,Leeds\n\n" + CLEAN,
     "year as a title": "2024\n" + CLEAN,
     "export details": "Exported:,2024-01-01,\nRows,5,\n\n" + CLEAN,
     "group names": "sizes,sizes,result\n" + CLEAN,
@@ -213,7 +221,7 @@ FAULTS = [
     (CLEAN + '1,"2,0\n1,2,0\n', "line 7: a quote opens"),
     (CLEAN + '1,"2,0\n' + "1,2,0\n" * 30_000, "line 7: a quote opens"),
     (CLEAN + CLEAN, "line 7, .*repeats the header"),
-    ("length,width,label\ncm,mm,class\n" + BODY, "line 2, .*units"),
+    ("length,width,label\ncm,,-\n" + BODY, "line 2, .*units"),
     ("length,label\n" + BODY, "line 1, .*has 3 columns"),
     ("1,2\n" + BODY, "line 1, .*has 3 columns"),
     ("abc,2,1\n" + BODY, "line 1, column 1: .*--header 1"),
@@ -293,13 +301,39 @@ def test_what_csv_writes_is_read_back_in_any_chunks(
 
 @given(st.lists(st.sampled_from([*'01.,;"\n\n\t -ex\x00é', "nan", ",1\n"]), max_size=40))
 def test_any_text_gives_one_answer_or_one_error(pieces):
-    def outcome(most):
-        try:
-            return read("".join(pieces), most)
-        except FileError as error:
-            return str(error)
+    assert outcome("".join(pieces), 1) == outcome("".join(pieces), 100)
 
-    assert outcome(1) == outcome(100)
+
+CELLS = [
+    "1",
+    "1,5",
+    "2.5",
+    "",
+    " ",
+    "NA",
+    "+nan",
+    "1_0",
+    "x",
+    '"1"',
+    '"a;b"',
+    ' "1"',
+    '"',
+    'a"',
+    '""',
+]
+
+
+@given(
+    first=st.sampled_from(["1,5;a;0", "1.5;a;0", "1;2;0"]),
+    rows=st.lists(st.lists(st.sampled_from(CELLS), min_size=2, max_size=2), max_size=4),
+    most=st.integers(1, 9),
+)
+def test_numpys_reader_agrees_with_csv(first, rows, most):
+    content = "a;b;label\n" + f"{first}\n" * 5 + "".join(f"{a};{b};1\n" for a, b in rows)
+    found = outcome(content, most)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Table, "_read_regular", lambda *arguments: None)
+        assert found == outcome(content, 100)
 
 
 @pytest.mark.parametrize(

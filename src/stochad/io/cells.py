@@ -5,15 +5,15 @@ import unicodedata
 
 NO_TEXT = frozenset(["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"])
 # "None" and "-" are fair names for a category, but among numbers they mark a gap.
-_NO_NUMBER = frozenset(["-", "?", ".", "none", "-nan", "<na>", "\\n", *map(str.lower, NO_TEXT)])
+_NO_NUMBER = frozenset(
+    ["-", "?", ".", "none", "-nan", "+nan", "<na>", "\\n", *map(str.lower, NO_TEXT)]
+)
 _TRUTH = {"true": 1.0, "false": 0.0}
 _PADDING = " \t\n\x00\x1a\ufeff\u200b"
-_PLAIN = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?", re.A | re.I)
+_PLAIN = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?|[+-]?inf(inity)?", re.A | re.I)
 _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([, '\u2019])\d{3}(\1\d{3})*(\.\d*)?", re.A)
 _NEGATIVE = re.compile(r"\(([\d.,' ]+)\)|([\d.,' ]+)-")
-_SWAP_MARKS = str.maketrans(",.", ".,")
-# No number is this long, and the patterns would be slow to say so.
-_LONGEST_NUMBER = 400
+SWAP_MARKS = str.maketrans(",.", ".,")
 
 
 def clean(cell: str) -> str:
@@ -30,19 +30,17 @@ def is_gap(text: str) -> bool:
 
 def readings(text: str) -> tuple[float | None, float | None]:
     """The value of cleaned `text` with a decimal point, and with a decimal comma."""
-    if len(text) > _LONGEST_NUMBER:
-        return None, None
     if text.lower() in _TRUTH:
         return _TRUTH[text.lower()], _TRUTH[text.lower()]
     if not text.isascii():
         text = "".join(map(_plain_character, text))
     if negative := _NEGATIVE.fullmatch(text):
         text = "-" + (negative[1] or negative[2])
-    return _with_point(text), _with_point(text.translate(_SWAP_MARKS))
+    return _with_point(text), _with_point(text.translate(SWAP_MARKS))
 
 
 def is_number(text: str) -> bool:
-    return readings(text) != (None, None)
+    return bool(_PLAIN.fullmatch(text)) or readings(text) != (None, None)
 
 
 def quote(text: str) -> str:

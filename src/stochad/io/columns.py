@@ -14,11 +14,13 @@ from numpy.typing import NDArray
 
 from stochad._checks import RowError
 from stochad._types import Floats
-from stochad.io.cells import NO_TEXT, clean, is_gap, is_number, quote, readings
+from stochad.io.cells import NO_TEXT, SWAP_MARKS, clean, is_gap, is_number, quote, readings
 from stochad.io.layout import Layout
 from stochad.spaces.base import MAX_CLASSES
 
 Label = int | float | str
+
+_USUAL_GAPS = dict.fromkeys([*NO_TEXT, "?"], "nan")
 
 
 class Notation:
@@ -74,33 +76,29 @@ class Numbers:
     bounds: tuple[float, float, str] = (-math.inf, math.inf, "")
 
     def read(self, cells: Sequence[str]) -> Floats:
-        values = self._all_at_once(cells)
-        if values is None or not self.accepts(values):
-            values = np.array(_each(self._value, cells), dtype=np.float64)
-        return values
+        joined = "\r".join(cells)  # `Lines` leaves no carriage return inside a cell.
+        plain: Sequence[str] = cells
+        if self.notation.decimal == ",":
+            plain = joined.translate(SWAP_MARKS).split("\r")
+        # float() takes more than a file may hold, such as 1_000.
+        if "_" not in joined and joined.isascii():
+            values = _floats(list(map(_USUAL_GAPS.get, plain, plain)))
+            if self.accepts(values if self.required else values[~np.isnan(values)]):
+                return values
+        return np.array(_each(self._value, cells), dtype=np.float64)
+
+    def is_plain(self, cells: Sequence[str]) -> bool:
+        return self.accepts(_floats(cells))
 
     def accepts(self, values: Floats) -> bool:
         """Whether a plain conversion needs no second look."""
-        least, most = values.min(), values.max()
+        least, most = values.min(initial=math.inf), values.max(initial=-math.inf)
         return bool(
             math.isfinite(least)
             and math.isfinite(most)
             and self.bounds[0] <= least <= most <= self.bounds[1]
             and not any((values == value).any() for value in self.notation.missing_values)
         )
-
-    def _all_at_once(self, cells: Sequence[str]) -> Floats | None:
-        joined = "\r".join(cells)  # `Lines` leaves no carriage return inside a cell.
-        if "_" in joined or not joined.isascii():  # float() takes more than a file may hold.
-            return None
-        if self.notation.decimal == ",":
-            if "." in joined:
-                return None
-            cells = joined.replace(",", ".").split("\r")
-        try:
-            return np.fromiter(map(float, cells), np.float64, len(cells))
-        except ValueError:
-            return None
 
     def _value(self, cell: str) -> float:
         text = clean(cell)
@@ -209,6 +207,14 @@ Column = Numbers | Categories | Labels
 def folded(text: str) -> str:
     """What two spellings of one word share."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+
+
+def _floats(cells: Sequence[str]) -> Floats:
+    """The cells as Python reads them. If it cannot, there are no values."""
+    try:
+        return np.fromiter(map(float, cells), np.float64, len(cells))
+    except ValueError:
+        return np.empty(0)
 
 
 def _gap(text: str) -> str:

@@ -211,7 +211,7 @@ def _find_header(rows: Sequence[_Row], width: int, expected: Collection[str]) ->
     numeric = [i for i, kind in enumerate(_usual_kinds(body, width)) if kind == "number"]
     always = [i for i in range(width) if all(row.cells[i] for row in body)]
     wanted = {clean(name).casefold() for name in expected if not is_number(name)}
-    candidates: list[tuple[tuple[bool, int, bool], _Row]] = []
+    candidates: list[tuple[tuple[int, ...], _Row]] = []
     for position, row in enumerate(rows):
         found = {row.kinds[i] for i in numeric}
         named = any(cell.casefold() in wanted for cell in row.filled)
@@ -220,7 +220,8 @@ def _find_header(rows: Sequence[_Row], width: int, expected: Collection[str]) ->
         if not numeric and not named:
             is_words = not _recurs(row, rows[position + 1 :], width)
         if (named or counts or is_words) and 2 * len(row.filled) > width:
-            candidates.append(((named, len(set(row.filled)), not row.is_title), row))
+            touches = any(below.line == row.last_line + 1 for below in rows[position:][1:2])
+            candidates.append(((named, len(set(row.filled)), not row.is_title, touches), row))
             if named or counts or (not numeric and not row.is_title):
                 break
         elif "text" not in found and all(row.cells[i] for i in always) and not row.is_title:

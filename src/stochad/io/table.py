@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stochad._checks import RowError
-from stochad.io.cells import clean, quote
+from stochad.io.cells import clean, is_number, quote
 from stochad.io.columns import Column, Numbers
 from stochad.io.layout import Layout
 from stochad.io.lines import MAX_LINE, FileError, Lines
@@ -32,38 +32,59 @@ class Table:
         self._lines = lines
         self._layout = layout
         self._columns = sorted(columns, key=lambda column: column.index)
-        types = {column.index: "f8" if isinstance(column, Numbers) else "O" for column in columns}
-        self._record = np.dtype([(str(i), types.get(i, "U1")) for i in range(layout.fields)])
+        # The columns that have so far held only numbers that NumPy can read.
+        self._plain_numbers = [column for column in columns if isinstance(column, Numbers)]
 
     def read(self, most: int) -> Batch | None:
         """The rows that start on the next `most` lines or fewer, or None at the end."""
         self._lines.skip_to(self._layout.preamble)
         while block := self._lines.take(most):
             first = self._lines.count - len(block) + 1
-            if batch := self._read_plain(block, first) or self._read_any(block, first):
+            if batch := self._read_regular(block, first) or self._read_any(block, first):
                 return batch
         return None
 
-    def _read_plain(self, block: list[str], first: int) -> Batch | None:
-        """NumPy's reader, for lines with no quote, gap or fault. It gives up on any other."""
-        layout = self._layout
-        if layout.decimal == "," or not block[0] or '"' in "".join(block):
+    def _read_regular(self, block: list[str], first: int) -> Batch | None:
+        """NumPy's reader, several times faster, for lines that are each one whole row."""
+        text = "\n".join(block)
+        if not block[0] or ' "' in text or max(map(len, block)) > csv.field_size_limit():
             return None
+        swapped = self._layout.decimal == ","
+        if swapped:
+            if "." in text or self._layout.delimiter in ",.":
+                return None
+            block = text.replace(",", ".").split("\n")
+        fields = self._split(block, self._plain_numbers)
+        if fields is None:
+            if not self._plain_numbers or (fields := self._split(block, [])) is None:
+                return None
+            self._plain_numbers = [c for c in self._plain_numbers if c.is_plain(fields[c.index])]
+        for index, cells in fields.items():
+            if swapped and isinstance(cells, list):
+                fields[index] = [cell.replace(".", ",") for cell in cells]
+        return self._convert(range(first, first + len(block)), fields)
+
+    def _split(self, block: list[str], numbers: list[Numbers]) -> dict[int, Any] | None:
+        """An array for each of `numbers`, and a list of cells for each other column."""
+        layout = self._layout
+        types = {c.index: "O" for c in self._columns} | {c.index: "f8" for c in numbers}
+        record = np.dtype([(str(i), types.get(i, "U1")) for i in range(layout.fields)])
         try:
-            rows = np.loadtxt(block, self._record, None, layout.delimiter, ndmin=1)
+            # A quote left open swallows the extra line, and so changes the count.
+            lines = [*block, block[0]]
+            rows = np.loadtxt(lines, record, None, layout.delimiter, ndmin=1, quotechar='"')
         except ValueError:
             return None
         spare = range(len(layout.names), layout.fields)
-        if len(rows) != len(block) or any((rows[str(i)] != "").any() for i in spare):
+        if len(rows) != len(lines) or any((rows[str(i)] != "").any() for i in spare):
             return None
-        fields = {column.index: rows[str(column.index)] for column in self._columns}
-        numbers = [column for column in self._columns if isinstance(column, Numbers)]
+        fields = {index: rows[str(index)][:-1] for index in types}
         if not all(column.accepts(fields[column.index]) for column in numbers):
             return None
-        # A row of bare delimiters would have failed as a number, but passes as text.
-        if not numbers and not all(map(clean, set(fields[self._columns[0].index]))):
+        # A row of bare delimiters fails as a number, but would pass as text.
+        if not numbers and not any(all(map(clean, set(cells))) for cells in fields.values()):
             return None
-        return self._convert(range(first, first + len(block)), fields)
+        return {i: cells.tolist() if types[i] == "O" else cells for i, cells in fields.items()}
 
     def _read_any(self, block: list[str], first: int) -> Batch | None:
         starts: list[int] = []
@@ -127,19 +148,17 @@ class Table:
         for column in self._columns:
             cells = fields[column.index]
             try:
-                if not isinstance(cells, np.ndarray):
-                    values[column.index] = column.read(cells)
-                elif isinstance(column, Numbers):
-                    values[column.index] = cells
-                else:
-                    values[column.index] = column.read(cells.tolist())
+                values[column.index] = (
+                    cells if isinstance(cells, np.ndarray) else column.read(cells)
+                )
             except RowError as error:
                 faults.append((error.row, column.index, error.cause))
         if faults:
             row, index, cause = min(faults)
+            cells = [clean(str(field[row])) for field in fields.values()]
             if clean(fields[index][row]) == self._layout.names[index]:
                 cause = "this line repeats the header; remove it"
-            elif self._layout.header == starts[row] - 1 and len(faults) > len(values):
+            elif self._layout.header == starts[row] - 1 and not any(map(is_number, cells)):
                 cause += ". If this line holds units or more names, remove it"
             elif not self._layout.header and starts[row] == self._layout.preamble + 1:
                 cause += f". If this line is the header, give --header {starts[row]}"
