@@ -4,6 +4,7 @@ cimport cython
 from libc.math cimport fabs
 
 from stochad._core.arrays cimport doubles, load_doubles
+from stochad._core.cell_pool cimport fetch_soon
 from stochad._core.draws cimport scramble
 from stochad._core.splitter cimport goes_right
 from stochad._core.tree cimport Node, Tree
@@ -26,7 +27,7 @@ cdef double MEDIUM_ROWS = 8.0
 cdef double COARSE_ROWS = 48.0
 cdef double SMOOTHING = 0.3      # the rows that a node borrows from the larger one above it
 cdef double TREND_STEP = 0.3
-cdef double STALE = 8.0
+cdef double STALE = 6.0
 
 
 cdef void descend(Forest self, const double* x) noexcept nogil:
@@ -62,6 +63,14 @@ cdef void descend(Forest self, const double* x) noexcept nogil:
         depth += 1
 
 
+cdef inline void fetch_sums(Forest self, Py_ssize_t index) noexcept nogil:
+    cdef const double* sums = (<Tree>self.members[index]).sums.data()
+    cdef Py_ssize_t stride = (<Tree>self.members[index]).stride
+    fetch_soon(sums + self.coarse[index] * stride)
+    fetch_soon(sums + self.medium[index] * stride)
+    fetch_soon(sums + self.paths[index][self.depths[index] - 1] * stride)
+
+
 cdef void estimate(
     Forest self, Py_ssize_t index, double share, double* fine, double* medium, double* coarse
 ) noexcept nogil:
@@ -76,7 +85,8 @@ cdef void estimate(
     cdef double small_scale = 1 / (nodes[small].rows + SMOOTHING)
     cdef double leaf_scale = 1 / (nodes[leaf].rows + SMOOTHING)
     for output in range(self.outputs):
-        value = (sums[large * stride + output] + SMOOTHING * sums[output] * root_scale) * large_scale
+        value = sums[output] * root_scale
+        value = (sums[large * stride + output] + SMOOTHING * value) * large_scale
         if coarse != NULL:
             coarse[output] += share * value
         value = (sums[small * stride + output] + SMOOTHING * value) * small_scale
@@ -160,6 +170,8 @@ cdef class Forest:
         cdef double* views = self.views.data()
         cdef double share = 1.0 / self.lasting
         descend(self, x)
+        for index in range(self.count):
+            fetch_sums(self, index)
         for index in range(VIEWS * outputs):
             views[index] = 0
         for index in range(self.lasting):
@@ -191,7 +203,7 @@ cdef class Forest:
                     mean[output] += TREND_STEP * (errors[output] - mean[output])
         for index in range(self.count):
             (<Tree>self.members[index]).learn(
-                self.paths[index], self.depths[index], scramble(key + index)
+                self.paths[index], self.depths[index], self.coarse[index], scramble(key + index)
             )
         watch_for_drift(self, label, value)
         replant(self, key)
@@ -217,7 +229,7 @@ cdef class Forest:
         if not importance.any():
             return "no column stands out"
         shares = importance / importance.sum()
-        order = [c for c in np.argsort(-shares, kind="stable")[:4] if shares[c] >= shares.max() / 10]
+        order = [c for c in np.argsort(-shares, kind="stable")[:4] if shares[c] > shares.max() / 10]
         return "relying on " + ", ".join([f"{columns[c]} ({shares[c]:.0%})" for c in order])
 
     def state(self):

@@ -8,7 +8,6 @@ cdef class LinearModel:
     cdef Py_ssize_t width
     cdef Py_ssize_t outputs
     cdef double prior  # a weight's variance before any row, in units of the noise
-    cdef double drift  # what each row adds to it
     cdef int64_t rounds
 
     # Entry 0 is the intercept and entry 1 + c is column c, standardised.
@@ -32,7 +31,9 @@ cdef class LinearModel:
     cdef void predict(self, const double* x, double* scores) noexcept nogil
 
     # After `predict` at x: move each score by steps[output] * variance, and take in an observation
-    # whose noise has this precision.
-    cdef int learn(self, const double* x, const double* steps, double precision) except -1 nogil
+    # whose noise has this precision. Each weight's variance then grows by `drift`.
+    cdef int learn(
+        self, const double* x, const double* steps, double precision, double drift
+    ) except -1 nogil
 
     cdef void forget(self) noexcept nogil

@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.math cimport fabs, sqrt
+from libc.stdint cimport uint64_t
 from libcpp.algorithm cimport nth_element
 
 from stochad._core.arrays cimport doubles, load_doubles
@@ -88,8 +89,8 @@ cdef void observe(LinearModel self, const double* x) noexcept nogil:
 cdef class LinearModel:
     """One score for each output. The owner turns scores into a forecast, and errors into steps."""
 
-    def __init__(self, width, outputs, double prior, double drift):
-        self.prior, self.drift = prior, drift
+    def __init__(self, width, outputs, double prior):
+        self.prior = prior
         self.weights = np.zeros((0, 1))
         self.covariance = prior * np.eye(1, BLOCK)
         self.centres, self.scales = np.zeros((2, 0))
@@ -99,12 +100,14 @@ cdef class LinearModel:
     cdef void predict(self, const double* x, double* scores) noexcept nogil:
         cdef Py_ssize_t column, output, index, size = self.width + 1
         cdef double value
+        cdef uint64_t key
         cdef bint hashed = not self.slot_variances.empty()
         self.active = 0
         for column in range(self.width):
             value = 0
             if not is_number(x[column]):
-                self.slots[self.active] = scramble(scramble(column) ^ category_of(x[column])) % SLOTS
+                key = scramble(column) ^ category_of(x[column])
+                self.slots[self.active] = scramble(key) % SLOTS
                 self.active += 1
             elif self.scales[column] > 0:
                 value = (x[column] / 2 - self.centres[column]) / self.scales[column]
@@ -122,7 +125,9 @@ cdef class LinearModel:
         for index in range(self.active):
             self.variance += self.slot_variances[self.slots[index]] if hashed else SLOT_PRIOR
 
-    cdef int learn(self, const double* x, const double* steps, double precision) except -1 nogil:
+    cdef int learn(
+        self, const double* x, const double* steps, double precision, double drift
+    ) except -1 nogil:
         cdef Py_ssize_t output, index, slot, size = self.width + 1
         cdef double variance, shrink = precision / (1 + precision * self.variance)
         if self.active and self.slot_variances.empty():
@@ -133,7 +138,7 @@ cdef class LinearModel:
         for index in range((size + BLOCK - 1) // BLOCK):
             absorb(
                 &self.covariance[index * BLOCK, 0], BLOCK, &self.gain[index * BLOCK],
-                min(<Py_ssize_t>BLOCK, size - index * BLOCK), sqrt(shrink), self.drift, self.prior,
+                min(<Py_ssize_t>BLOCK, size - index * BLOCK), sqrt(shrink), drift, self.prior,
             )
         for index in range(self.active):
             slot = self.slots[index]
@@ -141,7 +146,7 @@ cdef class LinearModel:
             for output in range(self.outputs):
                 self.slot_weights[output * SLOTS + slot] += steps[output] * variance
             self.slot_variances[slot] = min(
-                variance * max(0.0, 1 - shrink * variance) + self.drift, SLOT_PRIOR
+                variance * max(0.0, 1 - shrink * variance) + drift, SLOT_PRIOR
             )
         observe(self, x)
         return 0

@@ -68,7 +68,7 @@ cdef int learn_linear(
 ) except -1 nogil:
     cdef double weight = influence(self, row, error)
     cdef double step = weight * error / (1 + weight * model.variance)
-    model.learn(x, &step, weight)
+    model.learn(x, &step, weight, LEVEL_DRIFT)
     track(self, row, error)
     return 0
 
@@ -86,9 +86,8 @@ cdef void learn_blend(MeanModel self, double error) noexcept nogil:
     cdef double variance = project(&self.covariance[0, 0], SOURCES, inputs, SOURCES, gain)
     cdef double shrink = 1 / (1 + weight * variance)
     add_scaled(&self.blend[0], shrink * clip(weight * error / unit, 20), gain, SOURCES)
-    absorb(
-        &self.covariance[0, 0], SOURCES, gain, SOURCES, sqrt(weight * shrink), MEAN_DRIFT, MEAN_PRIOR
-    )
+    cdef double root = sqrt(weight * shrink)
+    absorb(&self.covariance[0, 0], SOURCES, gain, SOURCES, root, MEAN_DRIFT, MEAN_PRIOR)
 
 
 @cython.final
@@ -100,8 +99,8 @@ cdef class MeanModel:
 
     def __init__(self, width, bint robust, trees, history, seed):
         self.forest = Forest(width, 1, True, trees, history, seed)
-        self.level = LinearModel(width, 1, LEVEL_PRIOR, LEVEL_DRIFT)
-        self.change = LinearModel(width, 1, LEVEL_PRIOR, LEVEL_DRIFT)
+        self.level = LinearModel(width, 1, LEVEL_PRIOR)
+        self.change = LinearModel(width, 1, LEVEL_PRIOR)
         self.robust = robust
         self.last_row = np.zeros(0)
         self.blend = np.zeros(SOURCES)

@@ -3,7 +3,6 @@
 from cpython.object cimport PyObject
 from libc.math cimport INFINITY, exp, expm1, fabs, isnan, log, log1p, sqrt
 from libc.stdint cimport uint64_t
-from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
 from stochad._core.draws cimport keyed_uniform, pick
@@ -15,9 +14,6 @@ import numpy as np
 
 from stochad._checks import whole_number
 from stochad._saved import saved_between
-
-cdef double FORECAST_SHARE = 1e-7  # lets a forecaster that fell behind come back
-cdef double FORECAST_FLOOR = 1e-12
 
 
 cdef class Mixer(Lane):
@@ -72,15 +68,17 @@ cdef class Mixer(Lane):
 
     cdef Py_ssize_t prepare(self, const double* X, Py_ssize_t rows) except -1:
         cdef Py_ssize_t lane
-        for lane in range(self.count):
+        for lane in range(self.resting, self.count):
             rows = (<Lane>self.members[lane]).prepare(X, rows)
         return rows
 
     cdef int distribution(self, const double* x, double* out) except -1 nogil:
         cdef Py_ssize_t lane, output
-        for lane in range(self.count):
+        for lane in range(self.resting, self.count):
             (<Lane>self.members[lane]).distribution(x, &self.advice[lane, 0])
         for output in range(self.outputs):
+            if self.resting:
+                self.advice[0, output] = self.advice[1, output]
             out[output] = 0
             for lane in range(self.count):
                 out[output] += self.shares[lane] * self.advice[lane, output]
@@ -89,7 +87,7 @@ cdef class Mixer(Lane):
     cdef int teach(self, const double* x, const Feedback* feedback) except -1 nogil:
         # Users' models come last in the list and may raise, so they learn first.
         cdef Py_ssize_t lane
-        for lane in range(self.count - 1, -1, -1):
+        for lane in range(self.count - 1, self.resting - 1, -1):
             (<Lane>self.members[lane]).update(x, feedback)
         self.charge()
         return 0
@@ -129,101 +127,6 @@ cdef class Mixer(Lane):
         for lane, saved in zip(self.lanes.values(), state["lanes"]):
             lane.restore(saved)
         self.reweigh()
-
-
-cdef class ClassMixer(Mixer):
-    """A mix under full information.
-
-    Its forecast has weights of its own, by log loss. A lane may give a class no chance at all, so
-    each lane's forecast is first diluted with the class frequencies, as far as its record asks.
-    """
-
-    cdef double[:, ::1] forecasts
-    cdef double[::1] trust     # the weights of the forecasts, which sum to 1
-    cdef double[::1] dilution
-    cdef double[::1] seen      # a count for each class
-    cdef double labels         # the sum of `seen`
-
-    def __init__(self, width, outputs, lanes, prior):
-        super().__init__(width, outputs, lanes, prior)
-        self.forecasts = np.zeros((self.count, outputs))
-        self.trust = np.array(self.prior)
-        self.dilution = np.full(self.count, 0.1)
-        self.seen = np.zeros(outputs)
-
-    cdef int distribution(self, const double* x, double* out) except -1 nogil:
-        cdef Py_ssize_t lane
-        Mixer.distribution(self, x, out)
-        for lane in range(self.count):
-            memcpy(&self.forecasts[lane, 0], &self.advice[lane, 0], self.outputs * sizeof(double))
-            (<Lane>self.members[lane]).forecast(&self.forecasts[lane, 0])
-        return 0
-
-    cdef inline double frequency(self, Py_ssize_t label) noexcept nogil:
-        return (self.seen[label] + 0.5) / (self.labels + 0.5 * self.outputs)
-
-    cdef int forecast(self, double* out) except -1 nogil:
-        cdef Py_ssize_t lane, label
-        cdef double chance, frequency
-        for label in range(self.outputs):
-            chance, frequency = 0, self.frequency(label)
-            for lane in range(self.count):
-                chance += self.trust[lane] * (
-                    (1 - self.dilution[lane]) * self.forecasts[lane, label]
-                    + self.dilution[lane] * frequency
-                )
-            out[label] = (chance + FORECAST_FLOOR) / (1 + FORECAST_FLOOR * self.outputs)
-        return 0
-
-    cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
-        cdef Py_ssize_t lane, output, label = feedback.label
-        for lane in range(self.count):
-            self.losses[lane] = 0
-            for output in range(self.outputs):
-                self.losses[lane] += self.advice[lane, output] * feedback.loss[output]
-        self.teach(x, feedback)
-        if label < 0:
-            label = 0
-            for output in range(self.outputs):
-                if feedback.loss[output] < feedback.loss[label]:
-                    label = output
-        self.score_forecasts(label)
-        return 0
-
-    cdef void score_forecasts(self, Py_ssize_t label) noexcept nogil:
-        cdef Py_ssize_t lane
-        cdef double fallback, chance, total = 0
-        cdef double frequency = self.frequency(label), step = max(4 / (self.labels + 16), 1e-3)
-        for lane in range(self.count):
-            fallback = max(self.dilution[lane], FORECAST_FLOOR) * frequency
-            chance = (1 - self.dilution[lane]) * self.forecasts[lane, label] + fallback
-            self.dilution[lane] += step * (fallback / chance - self.dilution[lane])  # online EM
-            self.trust[lane] *= chance
-            total += self.trust[lane]
-        for lane in range(self.count):
-            self.trust[lane] /= total
-            self.trust[lane] += FORECAST_SHARE * (self.prior[lane] - self.trust[lane])
-        self.seen[label] += 1
-        self.labels += 1
-
-    def grow(self, width, outputs):
-        super().grow(width, outputs)
-        self.forecasts = np.zeros((self.count, outputs))
-        self.seen = np.pad(self.seen, (0, outputs - len(self.seen)))
-
-    def state(self):
-        return super().state() | {
-            "trust": np.array(self.trust),
-            "dilution": np.array(self.dilution),
-            "seen": np.array(self.seen),
-        }
-
-    def restore(self, state):
-        super().restore(state)
-        self.trust = saved_between(state, "trust", 1e-100, 1, self.count)
-        self.dilution = saved_between(state, "dilution", 0, 1, self.count)
-        self.seen = saved_between(state, "seen", 0, 2**62, self.outputs)
-        self.labels = np.sum(self.seen)
 
 
 cdef class BanditMixer(Mixer):

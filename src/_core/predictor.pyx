@@ -2,7 +2,7 @@
 
 cimport cython
 from libc.float cimport DBL_MAX
-from libc.math cimport NAN, fabs, sinh
+from libc.math cimport NAN, fabs
 
 from stochad._core.forest cimport COARSE, Forest
 from stochad._core.lane cimport Feedback, Lane
@@ -41,7 +41,8 @@ cdef class Predictor(Lane):
         self.loss = loss
         self.model = MeanModel(width, loss.form != SQUARED, int(MEAN_TREES), history, seed)
         self.spreads = Forest(width, 1, True, 4, history, seed ^ 1)
-        self.offsets = np.array([(-1) ** k * 0.3 * sinh((k + 1) // 2 / 5.5) for k in range(OFFSETS)])
+        steps = np.array(sorted(range(-(OFFSETS // 2), OFFSETS // 2 + 1), key=abs))
+        self.offsets = 0.3 * np.sinh(steps / 5.5)
         self.records = np.zeros(OFFSETS)
         self.low, self.high = DBL_MAX, -DBL_MAX
 

@@ -8,7 +8,7 @@ from stochad._core.draws cimport scramble
 
 cdef double CANDIDATES = 1.0  # axis cuts tried at a node, per root of the width
 cdef double LARGE_NODE_EFFORT = 3.0
-cdef double OBLIQUE = 1.0
+cdef double OBLIQUE = 1.5
 cdef double HINTED = 0.5      # the share of columns drawn by importance
 cdef double SIGNIFICANT = 10.0  # the chi-squared past which a split adds to importance
 cdef double RIDGE = 1.02
@@ -163,7 +163,7 @@ cdef bint cut_plane(Splitter self, int32_t first, int32_t second, Split* split) 
     for row in range(self.size):
         u_unit = max(u_unit, fabs(self.rows[row][first] - origin[first]))
         v_unit = max(v_unit, fabs(self.rows[row][second] - origin[second]))
-    if first == second or u_unit == 0 or v_unit == 0:
+    if u_unit == 0 or v_unit == 0:
         return False
     u_unit, v_unit = 1 / u_unit, 1 / v_unit
     for row in range(self.size):
@@ -217,6 +217,7 @@ cdef class Splitter:
     ) noexcept nogil:
         """Find a split for the rows `base + offsets`. With `credit`, add it to `importance`."""
         cdef Split split
+        cdef int32_t other
         cdef double score, most = -1
         cdef Py_ssize_t attempt, tried = 0, width = self.window.width, wanted, start
         cdef double effort = LARGE_NODE_EFFORT if count > SAMPLE else 1
@@ -243,8 +244,11 @@ cdef class Splitter:
                     most, best[0] = score, split
         if most < 0:
             return False
-        for attempt in range(<Py_ssize_t>(effort * OBLIQUE)):
-            if cut_plane(self, best.first, draw_column(self), &split):
+        for _ in range(<Py_ssize_t>(effort * OBLIQUE) if width > 1 else 0):
+            other = draw_column(self)
+            if other == best.first:
+                other = <int32_t>((other + 1 + below(self, width - 1)) % width)
+            if cut_plane(self, best.first, other, &split):
                 score = gain(self, &split)
                 if score >= most:
                     most, best[0] = score, split

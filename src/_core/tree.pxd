@@ -30,4 +30,6 @@ cdef class Tree:
     cdef vector[int32_t] offsets  # scratch
 
     cdef int plant(self, int64_t base, uint64_t key) except -1 nogil
-    cdef int learn(self, const int32_t* path, Py_ssize_t depth, uint64_t key) except -1 nogil
+    cdef int learn(
+        self, const int32_t* path, Py_ssize_t depth, int32_t highest, uint64_t key
+    ) except -1 nogil

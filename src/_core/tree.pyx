@@ -49,8 +49,8 @@ cdef int extend(
     cdef const double* cells = self.window.cells.data()
     cdef int32_t offset
     cdef double least = LEAST_TO_SPLIT_TARGETS if self.splitter.regression else LEAST_TO_SPLIT
-    cdef bint tries = self.nodes[node].split.first < 0 and count >= least
-    if tries and depth < DEEPEST and self.splitter.choose(self.base, offsets, count, credit, &split):
+    cdef bint tries = self.nodes[node].split.first < 0 and count >= least and depth < DEEPEST
+    if tries and self.splitter.choose(self.base, offsets, count, credit, &split):
         for index in range(count):  # a partition without branches
             offset = offsets[index]
             offsets[index] = offsets[left]
@@ -63,7 +63,9 @@ cdef int extend(
         extend(self, child, offsets, left, depth + 1, credit)
         return extend(self, child + 1, offsets + left, count - left, depth + 1, credit)
     # Rows that cannot be parted are tried ever more rarely, or they would take quadratic time.
-    self.nodes[node].split.cut = 1.25 * self.nodes[node].rows if tries else least
+    self.nodes[node].split.cut = least
+    if self.nodes[node].split.first < 0:
+        self.nodes[node].split.cut = max(least, 1.25 * self.nodes[node].rows)
     self.nodes[node].split.second = -1
     for index in range(count):
         enlist(self, node, offsets[index])
@@ -102,8 +104,13 @@ cdef class Tree:
         add_node(self, self.offsets.data(), count)
         return extend(self, 0, self.offsets.data(), count, 1, True)
 
-    cdef int learn(self, const int32_t* path, Py_ssize_t depth, uint64_t key) except -1 nogil:
-        """Take in the window's newest row, which passes the `depth` nodes of `path`."""
+    cdef int learn(
+        self, const int32_t* path, Py_ssize_t depth, int32_t highest, uint64_t key
+    ) except -1 nogil:
+        """Take in the window's newest row, which passes the `depth` nodes of `path`.
+
+        Nodes between the root and `highest` are never read again, so they are not updated.
+        """
         cdef Py_ssize_t level, slot = (self.window.seen - 1) & (self.window.capacity - 1)
         cdef int32_t offset, label = self.window.labels[slot]
         cdef double value = self.window.values[slot]
@@ -111,7 +118,11 @@ cdef class Tree:
         cdef double* sums = self.sums.data() + label
         cdef Node* leaf = nodes + path[depth - 1]
         self.links.push_back(-1)
-        for level in range(depth):
+        nodes[0].rows += 1
+        sums[0] += value
+        for level in range(depth - 1, 0, -1):
+            if path[level] < highest:
+                break
             nodes[path[level]].rows += 1
             sums[path[level] * self.stride] += value
         enlist(self, path[depth - 1], <int32_t>self.links.size() - 1)

@@ -1,85 +1,58 @@
 """Auto's lane for classes: trees, a linear model and the last label, blended into one forecast."""
 
 cimport cython
-from libc.math cimport exp, log, sqrt
+from libc.math cimport log, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
+from stochad._core.blend cimport FOREST, FREQUENCY, LAST, LINEAR, MODELS, Blend, softmax
 from stochad._core.draws cimport keyed_uniform, pick
 from stochad._core.forest cimport NEAR_TREND, RECENT, VIEWS, Forest
-from stochad._core.kalman cimport absorb, add_scaled, dot, project, shares
+from stochad._core.kalman cimport shares
 from stochad._core.lane cimport Feedback, Lane
 from stochad._core.linear_model cimport LinearModel
 
 import numpy as np
 
-from stochad._checks import saved_array, whole_number
+from stochad._checks import whole_number
 from stochad._saved import saved_between
 
-# The sources of evidence: the forest's views, then these.
-cdef enum:
-    LINEAR = VIEWS
-    LAST
-    FREQUENCY
-    SOURCES
-
 cdef double TREES = 8.0
-cdef double LINEAR_PRIOR = 0.5
-cdef double LINEAR_DRIFT = 1e-5
-cdef double BLEND_PRIOR = 0.05
-cdef double BLEND_DRIFT = 1e-5
+cdef double LINEAR_PRIOR = 0.3
+cdef double LINEAR_DRIFT = 1e-6
+cdef double RESTLESS_DRIFT = 1e-4  # added while the blend trusts the latest rows
+cdef double LEAN = 1e-3
 cdef double DOUBT = 0.03  # the share of the class frequencies in a tree's estimate
 cdef double TREND_SCALE = 3.0
-cdef double FIRST_FINE = 0.25
-cdef double FIRST_MEDIUM = 0.15
-cdef double FIRST_LINEAR = 0.5
 cdef double FLOOR = 0.02
-
-
-cdef void normalise_scores(double* scores, Py_ssize_t count) noexcept nogil:
-    cdef Py_ssize_t index
-    cdef double top = scores[0], total = 0
-    for index in range(count):
-        top = max(top, scores[index])
-    for index in range(count):
-        scores[index] = exp(max(scores[index] - top, -40.0))
-        total += scores[index]
-    for index in range(count):
-        scores[index] /= total
 
 
 @cython.final
 cdef class Voter(Lane):
-    """Plays the class of least expected cost.
-
-    The forecast is a logistic regression, learned online, on the log odds of each source.
-    """
+    """Plays the class of least expected cost."""
 
     cdef Forest forest
     cdef LinearModel linear
+    cdef Blend blend
     cdef const double[:, ::1] costs  # None for the 0/1 loss
     cdef uint64_t seed
-    cdef double[::1] blend
-    cdef double[:, ::1] covariance
     cdef double[::1] seen       # the weight of each class so far
     cdef Py_ssize_t last        # the last label, or -1
     cdef bint labelled          # whether the last feedback had a label, so that `costs` apply
     cdef double stakes          # the mean over rows of what there was to gain
 
     # Set by `distribution`.
-    cdef double[:, ::1] evidence  # one row a class
-    cdef double[::1] linear_chances
+    cdef double[::1] linear_scores
     cdef double[::1] chances
+    cdef Py_ssize_t vote
     cdef double[::1] target, errors  # scratch
 
     def __init__(self, width, outputs, costs, history, seed):
         self.forest = Forest(width, outputs, False, int(TREES), history, seed)
-        self.linear = LinearModel(width, outputs, LINEAR_PRIOR, LINEAR_DRIFT)
+        self.linear = LinearModel(width, outputs, LINEAR_PRIOR)
         self.costs = None if costs is None else np.array(costs, float).reshape(outputs, outputs)
         self.seed, self.last, self.labelled = seed, -1, True
-        self.blend = np.zeros(SOURCES)
-        self.blend[0], self.blend[1], self.blend[LINEAR] = FIRST_FINE, FIRST_MEDIUM, FIRST_LINEAR
-        self.covariance = BLEND_PRIOR * np.eye(SOURCES)
+        self.blend = Blend()
         self.seen = np.zeros(0)
         self.grow(width, outputs)
 
@@ -88,24 +61,23 @@ cdef class Voter(Lane):
         cdef double frequency, view, total = 0, top = -1e300
         cdef double* evidence
         self.forest.predict(x)
-        self.linear.predict(x, &self.linear_chances[0])
+        self.linear.predict(x, &self.linear_scores[0])
         cdef double caution = 1 / sqrt(1 + 0.4 * self.linear.variance)
         for label in range(outputs):
             total += self.seen[label] + 0.5
-            top = max(top, self.linear_chances[label])
+            top = max(top, self.linear_scores[label])
         for label in range(outputs):
-            evidence = &self.evidence[label, 0]
+            evidence = &self.blend.evidence[label, 0]
             frequency = (self.seen[label] + 0.5) / total
             for source in range(VIEWS):
                 view = self.forest.views[source * outputs + label]
-                evidence[source] = (
+                evidence[FOREST + source] = (
                     log(view + DOUBT * frequency) if source < NEAR_TREND else TREND_SCALE * view
                 )
-            evidence[LINEAR] = max(caution * (self.linear_chances[label] - top), -12.0)
+            evidence[LINEAR] = max(caution * (self.linear_scores[label] - top), -12.0)
             evidence[LAST] = label == self.last
             evidence[FREQUENCY] = log(frequency)
-            self.chances[label] = dot(evidence, &self.blend[0], SOURCES)
-        normalise_scores(&self.chances[0], outputs)
+        self.blend.predict(&self.chances[0])
         for label in range(outputs):
             out[label] = -self.chances[label]
             if self.labelled and self.costs is not None:
@@ -116,6 +88,7 @@ cdef class Voter(Lane):
                 best = label
         for label in range(outputs):
             out[label] = label == best
+        self.vote = best
         return 0
 
     cdef int forecast(self, double* out) except -1 nogil:
@@ -152,7 +125,7 @@ cdef class Voter(Lane):
             label = pick(
                 &self.target[0], self.outputs, keyed_uniform(self.seed, self.forest.window.seen, 1)
             )
-        self.learn_blend(label, weight)
+        self.blend.learn(label, weight)
         self.learn_linear(x, weight)
         for output in range(self.outputs):
             self.errors[output] = self.target[output] - self.chances[output]
@@ -161,43 +134,22 @@ cdef class Voter(Lane):
         self.last = label
         return 0
 
-    cdef void learn_blend(self, Py_ssize_t label, double weight) noexcept nogil:
-        # A Newton step on the log loss of `label` against the other classes together.
-        cdef double contrast[SOURCES]
-        cdef double gain[SOURCES]
-        cdef Py_ssize_t other
-        cdef double miss = 0
-        for other in range(self.outputs):
-            miss += self.chances[other] if other != label else 0
-        if miss == 0:
-            return
-        memcpy(contrast, &self.evidence[label, 0], sizeof(contrast))
-        for other in range(self.outputs):
-            if other != label:
-                add_scaled(contrast, -self.chances[other] / miss, &self.evidence[other, 0], SOURCES)
-        cdef double variance = project(&self.covariance[0, 0], SOURCES, contrast, SOURCES, gain)
-        cdef double precision = weight * miss * max(1 - miss, 0.25)
-        add_scaled(&self.blend[0], weight * miss / (1 + precision * variance), gain, SOURCES)
-        precision = weight * miss * (1 - miss)
-        absorb(
-            &self.covariance[0, 0], SOURCES, gain, SOURCES,
-            sqrt(max(0.0, precision / (1 + precision * variance))), BLEND_DRIFT, BLEND_PRIOR,
-        )
-
     cdef int learn_linear(self, const double* x, double weight) except -1 nogil:
         cdef Py_ssize_t label
         cdef double spread = 0, miss = 0
         cdef double* chances = &self.errors[0]
-        memcpy(chances, &self.linear_chances[0], self.outputs * sizeof(double))
-        normalise_scores(chances, self.outputs)
+        memcpy(chances, &self.linear_scores[0], self.outputs * sizeof(double))
+        softmax(chances, self.outputs)
         for label in range(self.outputs):
             spread += chances[label] * (1 - chances[label])
             miss += self.target[label] * (1 - chances[label])
         cdef double step = weight / (1 + weight * max(spread, miss / 2) * self.linear.variance)
         for label in range(self.outputs):
             chances[label] = step * (self.target[label] - chances[label])
+        cdef double precision = weight * max(spread, FLOOR * miss) / max(self.outputs - 1, 1)
+        cdef double restless = self.blend.trust[MODELS - 1]
         return self.linear.learn(
-            x, chances, weight * max(spread, FLOOR * miss) / max(self.outputs - 1, 1)
+            x, chances, precision, LINEAR_DRIFT + RESTLESS_DRIFT * restless * restless
         )
 
     def grow(self, Py_ssize_t width, Py_ssize_t outputs):
@@ -206,15 +158,15 @@ cdef class Voter(Lane):
         self.forest.grow(width, outputs)
         self.linear.grow(width, outputs)
         self.seen = np.append(self.seen, np.zeros(outputs - len(self.seen)))
-        self.evidence = np.zeros((outputs, SOURCES))
-        self.linear_chances, self.chances, self.target, self.errors = np.zeros((4, outputs))
+        self.blend.grow(outputs)
+        self.linear_scores, self.chances, self.target, self.errors = np.zeros((4, outputs))
         super().grow(width, outputs)
 
     def leaders(self, count, columns, classes):
-        blend = np.array(self.blend)
+        blend = self.blend.mean_weights()
         parts = {
-            f"trees, {self.forest.describe(columns)}": blend[:RECENT].sum(),
-            "trees on the latest rows": blend[RECENT:VIEWS].sum(),
+            f"trees, {self.forest.describe(columns)}": blend[FOREST:FOREST + RECENT].sum(),
+            "trees on the latest rows": blend[FOREST + RECENT:LAST].sum(),
             f"a linear model, {self.linear.describe(columns)}": blend[LINEAR],
             "the last label": blend[LAST],
         }
@@ -224,8 +176,7 @@ cdef class Voter(Lane):
         return {
             "forest": self.forest.state(),
             "linear": self.linear.state(),
-            "blend": np.array(self.blend),
-            "covariance": np.array(self.covariance),
+            "blend": self.blend.state(),
             "seen": np.array(self.seen),
             "last": self.last,
             "labelled": self.labelled,
@@ -235,8 +186,7 @@ cdef class Voter(Lane):
     def restore(self, state):
         self.forest.restore(state["forest"])
         self.linear.restore(state["linear"])
-        self.blend = saved_array(state, "blend", SOURCES)
-        self.covariance = saved_array(state, "covariance", SOURCES, SOURCES)
+        self.blend.restore(state["blend"])
         self.seen = saved_between(state, "seen", 0, 1e100, self.outputs)
         self.last = whole_number("the saved label", state["last"], -1, self.outputs - 1)
         self.labelled = state["labelled"] is True
@@ -244,12 +194,22 @@ cdef class Voter(Lane):
 
 
 cdef class Coin(Lane):
-    """Plays every class alike. No adversary can make it lose more than the mean of the losses."""
+    """Plays all classes almost alike, so an adversary that reads the policy gains almost nothing.
+
+    It leans a little to the vote of `voter`, which must come before it in the mix. Such an
+    adversary then has to undo every pattern that the voter finds, and leaves none to regret.
+    """
+
+    cdef Voter voter
+
+    def __init__(self, Voter voter not None):
+        super().__init__(voter.width, voter.outputs)
+        self.voter = voter
 
     cdef int distribution(self, const double* x, double* out) except -1 nogil:
         cdef Py_ssize_t label
         for label in range(self.outputs):
-            out[label] = 1.0 / self.outputs
+            out[label] = (1 - LEAN) / self.outputs + LEAN * (label == self.voter.vote)
         return 0
 
     cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
+from stochad._core.class_mixer import ClassMixer
 from stochad._core.explorer import Explorer
 from stochad._core.lane import Lane
-from stochad._core.mixer import BanditMixer, ClassMixer, Mixer, TargetMixer
+from stochad._core.mixer import BanditMixer, Mixer, TargetMixer
+from stochad._core.pool_lane import PoolLane
 from stochad._core.predictor import Echo, Predictor
 from stochad._core.target_loss import TargetLoss
 from stochad._core.voter import Coin, Voter
@@ -43,16 +45,17 @@ def mix(task: Task, lanes: dict[str, Lane], *, auto: bool, history: int, seed: i
         prior[1:1] = _PRIORS[task.kind]
     if task.kind == "regress":
         return TargetMixer(task.width, lanes, prior, task.loss or TargetLoss(), seed)
-    mixer = BanditMixer if task.kind == "bandit" else ClassMixer
-    return mixer(task.width, task.outputs, lanes, prior)
+    if task.kind == "bandit":
+        return BanditMixer(task.width, task.outputs, lanes, prior)
+    # A warm lane follows the cold lane's epochs, so beside one the cold lane cannot rest.
+    may_rest = auto and sum(isinstance(lane, PoolLane) for lane in lanes.values()) == 1
+    return ClassMixer(task.width, task.outputs, lanes, prior, may_rest)
 
 
 def _own_lanes(task: Task, history: int, seed: int) -> dict[str, Lane]:
     if task.kind == "classify":
-        return {
-            "": Voter(task.width, task.outputs, task.costs, history, seed),
-            "a blind guess": Coin(task.width, task.outputs),
-        }
+        voter = Voter(task.width, task.outputs, task.costs, history, seed)
+        return {"": voter, "a blind guess": Coin(voter)}
     if task.kind == "bandit":
         return {"": Explorer(task.width, task.outputs, history, seed)}
     return {
@@ -69,7 +72,7 @@ def overhead(kind: str, lanes: int, *, auto: bool) -> str:
             f"sqrt(m n) + 2 sqrt(n (1 + m ln {size})) in expectation, for m actions, "
             "if each of its own draws gets feedback before the next"
         )
-    bound = f"sqrt(n ln {size}) + (4/3) ln {size} + 2"
+    bound = f"sqrt(n ln {size}) + (4/3) ln {size} + {3 if auto and kind == 'classify' else 2}"
     if kind == "regress":
         return f"{bound} times the largest loss of a lane, in expectation"
     return f"{bound} in expected loss"
