@@ -4,7 +4,7 @@ from libc.math cimport INFINITY, ceil, exp2, fabs, log, log2
 
 from stochad._core.cut_forest cimport CutForest
 from stochad._core.decay cimport decay, set_decay
-from stochad._core.target_loss cimport CUSTOM
+from stochad._core.target_loss cimport CUSTOM, SQUARED
 from stochad._core.target_scale cimport TargetScale
 
 import numpy as np
@@ -117,7 +117,10 @@ cdef class MonotonePool(CutForest):
                 chance, step = self.chances[level], self.steps[level + 1]
                 self.variance += chance * (1 - chance) * step * step / self.levels
         self.charge_trees(x, &self.steps[0])
-        self.floor += lowest - largest_step / 2
+        # A function rounded to the levels at random pays the chord between them, on average.
+        self.floor += lowest - (
+            (0.5 / self.levels) ** 2 if self.scale.loss.form == SQUARED else largest_step / 2
+        )
         self.surveyed = -1
         return self.tune()
 

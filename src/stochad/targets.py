@@ -77,7 +77,7 @@ class Targets:
             raise ValueError(f"y must hold a target for each row, not {y!r}")
         targets = number_table("y", y, 1, "entry")[:, 0]
         if len(targets) != rows:
-            raise ValueError(f"X has {rows:,} rows, but y has {len(targets):,} targets")
+            raise ValueError(f"X has {rows:,} rows but y has {len(targets):,} targets")
         low, high = self.stated or (-LARGEST_TARGET, LARGEST_TARGET)
         if (outside := (targets < low) | (targets > high)).any():
             row, bounds = int(outside.argmax()), "target_range" if self.stated else "the limits"

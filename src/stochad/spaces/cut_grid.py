@@ -28,7 +28,7 @@ def scan_capacity(classes: int) -> int:
 
 def longest_scan(classes: int) -> int:
     """The most cuts in a column for which scanning them is faster than a tree."""
-    return 0 if classes == 2 else 24 * classes
+    return 0 if classes == 2 else 4 * classes * (classes - 1)
 
 
 def row_capacity(width: int, classes: int) -> int:

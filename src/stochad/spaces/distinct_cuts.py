@@ -19,12 +19,12 @@ def distinct_cuts(rows: Floats) -> tuple[Indices, Floats]:
         cuts = line_cuts(columns[0])
         return np.array([len(cuts)]), cuts
     order = np.argsort(columns, axis=1)
-    columns.sort(axis=1)
+    columns = columns.take(order + len(rows) * np.arange(len(columns))[:, None])
     lower, upper = columns[:, :-1], columns[:, 1:]
     kept = lower < upper
     if kept.any():
         kept.ravel()[repeated_splits(order, kept, row_keys(len(rows)))] = False
-    return kept.sum(axis=1), cuts_between(lower[kept], upper[kept])
+    return kept.sum(axis=1), cuts_between(lower, upper)[kept]
 
 
 def row_keys(count: int) -> NDArray[np.uint64]:
@@ -33,23 +33,24 @@ def row_keys(count: int) -> NDArray[np.uint64]:
 
 def repeated_splits(order: Indices, is_cut: NDArray[np.bool_], keys: NDArray[np.uint64]) -> Indices:
     """Flat places in `is_cut` of the cuts that repeat an earlier one. `keys` only affect speed."""
-    places = np.flatnonzero(is_cut)
-    below = np.cumsum(keys[order[:, :-1]], axis=1)[is_cut]
-    hashes = np.minimum(below, keys.sum() - below)
+    hashes = keys.take(order[:, :-1])
+    np.cumsum(hashes, axis=1, out=hashes)
+    np.minimum(hashes, keys.sum() - hashes, out=hashes)
 
     # Most hashes are unique, and sorting values is several times faster than sorting indices.
-    ordered = np.sort(hashes)
+    ordered = hashes[is_cut]
+    ordered.sort()
     suspect = np.zeros(2**16, dtype=bool)
     suspect[ordered[1:][ordered[1:] == ordered[:-1]].astype(np.uint16)] = True
-    pending = np.flatnonzero(suspect[hashes.astype(np.uint16)])
+    pending = np.flatnonzero(is_cut & suspect[hashes.astype(np.uint16)])
 
-    repeats = [places[:0]]
+    repeats = [pending[:0]]
     while len(pending):
-        _, firsts, groups = np.unique(hashes[pending], return_index=True, return_inverse=True)
+        _, firsts, groups = np.unique(hashes.take(pending), return_index=True, return_inverse=True)
         originals = pending[firsts[groups]]
         pending, originals = pending[pending != originals], originals[pending != originals]
-        same = split_alike(order, places[pending], places[originals])
-        repeats.append(places[pending[same]])
+        same = split_alike(order, pending, originals)
+        repeats.append(pending[same])
         pending = pending[~same]
     return np.concatenate(repeats)
 

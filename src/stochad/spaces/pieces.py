@@ -63,15 +63,17 @@ class ChainSpace(Space):
 def cuts_between(lower: Floats, upper: Floats) -> Floats:
     """A cut with lower < cut <= upper for each pair: the midpoint, where doubles have one."""
     with np.errstate(under="ignore"):
-        middle = lower / 2 + upper / 2
-    return np.where((lower < middle) & (middle <= upper), middle, upper)
+        middle = lower * 0.5
+        middle += upper * 0.5
+    np.copyto(middle, upper, where=middle <= lower)
+    return middle
 
 
 def line_cuts(values: Floats) -> Floats:
     """A cut between each two neighbouring values."""
     ordered = np.sort(values)
-    distinct = ordered[1:] > ordered[:-1]
-    return cuts_between(ordered[:-1][distinct], ordered[1:][distinct])
+    cuts, distinct = cuts_between(ordered[:-1], ordered[1:]), ordered[1:] > ordered[:-1]
+    return cuts if distinct.all() else cuts[distinct]
 
 
 def gaps_lowest(values: Floats) -> Floats:
