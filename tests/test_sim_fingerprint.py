@@ -7,7 +7,7 @@ import pytest
 from stochad.sim.fingerprint import fingerprint
 
 SCRIPT = """
-import dataclasses, enum, functools, logging, threading
+import dataclasses, enum, functools, logging, re, threading
 import numpy as np
 import stochad as sa
 from stochad import sim
@@ -17,6 +17,7 @@ NOISE = 0.1
 TABLE = np.arange(3_000_000.0).reshape(-1, 2)[::2]
 MASKED = np.ma.array([1, 2], mask=[False, True])
 RNG = np.random.default_rng(5)
+PATTERN, SQUASH = re.compile('a+'), np.tanh
 LOG, LOCK = logging.getLogger("study"), threading.Lock()
 
 class Mode(enum.Enum):
@@ -46,7 +47,8 @@ def closing_over(cut):
 
 def adversary(t, x, policy, rng, power=3):
     import imported_late
-    LOG.debug(LOCK, RNG.random, MASKED, Mode.FAST, own_module.WIDTH, imported_late.DEPTH)
+    LOG.debug(PATTERN, SQUASH, LOCK)
+    LOG.debug(RNG.random, MASKED, Mode.FAST, own_module.WIDTH, imported_late.DEPTH)
     return TABLE[t] + cached(t) + (t in {"a", "b", "c"})
 
 settings = [
@@ -84,6 +86,8 @@ def of(script):
         ("default_rng(5)", "default_rng(6)"),
         ("FAST = 11", "FAST = 12"),
         ("np.sin", "np.cos"),
+        ("np.tanh", "np.arctan"),
+        ("a+", "a*"),
         ("rate = 0.25", "rate = 0.5"),
         ("return 17", "return 17.0"),
         ('"green"', '"grey"'),

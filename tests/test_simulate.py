@@ -324,6 +324,7 @@ def test_a_study_out_of_reach_is_refused_before_any_round(inputs):
         ({"adversary": lambda *seen: [0, 1, 1]}, "2 classes"),
         ({"adversary": lambda *seen: [2, 2]}, "outside the range"),
         ({"space": sa.Auto()}, "Stumps"),
+        ({"space": sa.Linear()}, "regression"),
         ({"rounds": 0}, "rounds"),
         ({"rounds": 10**12}, "at most"),
         ({"replicates": 0}, "replicates"),

@@ -11,6 +11,8 @@ from stochad.labels import Labels
 from stochad.spaces.auto import Auto
 from stochad.spaces.base import Grid, GridTooLarge, Space
 from stochad.spaces.custom import CustomSpace, as_space
+from stochad.spaces.linear import Linear
+from stochad.spaces.monotone import Monotone
 
 _BLOCK_ENTRIES = 2**22
 
@@ -18,7 +20,7 @@ _BLOCK_ENTRIES = 2**22
 def comparison_space(space: Any) -> Space:
     if isinstance(space, Auto):
         raise ValueError("Auto is a mix and has no best member; measure regret to Stumps()")
-    if type(space).__module__.rpartition(".")[2] in ("linear", "monotone"):
+    if isinstance(space, Linear | Monotone):
         raise ValueError(f"a study has classes or actions, but {space!r} is for regression")
     return as_space(space)
 

@@ -6,9 +6,11 @@ Pickles will not do: they name a function without its code, and their bytes vary
 from __future__ import annotations
 
 import contextlib
+import copyreg
 import dis
+import functools
 import hashlib
-import importlib
+import importlib.metadata
 import io
 import sys
 import sysconfig
@@ -37,6 +39,7 @@ _BOOKKEEPING = {
     "__orig_bases__",
     "__parameters__",
     "__slotnames__",
+    "__static_attributes__",
     "_abc_impl",
 }
 _LIBRARY_FOLDERS = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1])
@@ -91,7 +94,7 @@ class _Digest:
             self.add_set(value)
         elif kind in (np.ndarray, np.memmap):
             self.add_array(value)
-        elif isinstance(value, np.dtype | np.ufunc):
+        elif isinstance(value, np.dtype):
             self.note(value)
         elif isinstance(value, types.FunctionType):
             self.add_function(value)
@@ -145,8 +148,7 @@ class _Digest:
         if not _is_library(module):
             self.add(tuple(item for item in vars(module).items() if not item[0].startswith("__")))
             return
-        package = sys.modules.get(module.__name__.partition(".")[0])
-        self.note(str(getattr(package, "__version__", "")))
+        self.note(_version(module.__name__.partition(".")[0]))
         with contextlib.suppress(OSError, AttributeError, TypeError):
             self.hash.update(Path(module.__file__).read_bytes())  # type: ignore[arg-type]
 
@@ -163,7 +165,8 @@ class _Digest:
         if callable(value) and "__wrapped__" in getattr(value, "__dict__", ()):
             self.add(value.__wrapped__)  # such as a cached or a compiled function
         try:
-            parts = value.__reduce_ex__(4)
+            reducer = copyreg.dispatch_table.get(type(value))
+            parts = reducer(value) if reducer else value.__reduce_ex__(4)
         except Exception as error:
             raise ValueError(
                 f"resume= cannot tell whether a {type(value).__name__} that the study uses has "
@@ -187,6 +190,16 @@ def _names_used(code: types.CodeType) -> Iterator[tuple[str, str]]:
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
             yield from _names_used(constant)
+
+
+@functools.cache
+def _version(package: str) -> str:
+    if package in sys.stdlib_module_names:
+        return sys.version
+    try:
+        return importlib.metadata.version(package)
+    except importlib.metadata.PackageNotFoundError:
+        return str(getattr(sys.modules.get(package), "__version__", ""))
 
 
 def _is_library(module: types.ModuleType | None) -> bool:
