@@ -292,7 +292,7 @@ def test_the_demo_learns_its_stream(cli, tmp_path):
 def test_version_and_help(cli):
     assert cli("--version").startswith("stochad 0.")
     assert "exit codes" in cli("--help")
-    for command in ("run", "predict", "demo"):
+    for command in ("run", "predict", "demo", "simulate"):
         assert "usage" in cli(f"{command} --help")
 
 

@@ -19,6 +19,7 @@ COMMANDS = {
     "run": "learn from the rows of a file, testing on each row before training on it",
     "predict": "score unlabelled rows with a saved learner",
     "demo": "run on a generated stream",
+    "simulate": "play learners against an adversary, and tabulate and draw their regret",
 }
 EXIT_CODES = """exit codes:
   0    success
