@@ -1,0 +1,147 @@
+"""River estimators. They need `pip install 'stochad[river]'`."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import stochad
+from stochad.compat import _needing
+
+with _needing("river", "River"):
+    from river import base
+
+__all__ = ["Classifier", "Regressor"]
+
+
+class _Rows:
+    """Makes the learner's order of columns independent of the order of a dict's keys."""
+
+    def __init__(self, features: Sequence[Hashable] | None, space: Any) -> None:
+        if isinstance(features, str):
+            raise ValueError(f"features must be a sequence of names, not {features!r}")
+        self._features = None if features is None else tuple(features)
+        self._absent = None if isinstance(space, stochad.Auto) else 0.0
+
+    def read(self, x: Mapping[Hashable, Any]) -> dict[Hashable, Any]:
+        if self._features is not None:
+            return {name: x.get(name, self._absent) for name in self._features}
+        try:
+            names = sorted(x)  # type: ignore[type-var]
+        except TypeError:
+            names = sorted(x, key=repr)
+        return {name: x[name] for name in names}
+
+
+class Classifier(base.Classifier):
+    """`stochad.EStochAd` as a River classifier.
+
+    As everywhere in River, `predict_one` gives the likeliest class. **The regret guarantee is for
+    the draw**, which `draw_one` gives, and `predict_one` too with `draw=True`.
+
+    Args:
+        space: The hypotheses to compete with. By default `stochad.Auto()`.
+        classes: The labels. `Auto` discovers them; other spaces default to (False, True).
+        seed: Fixes every random choice.
+        draw: Make `predict_one` a draw from the policy.
+        features: The only keys to use. For a named space an absent one then counts as 0.
+        **options: Other arguments of `stochad.EStochAd`, such as `warm` or `costs`.
+
+    Attributes:
+        learner: The `stochad.EStochAd` inside, with `certificate()` and `leaders()`.
+
+    Examples:
+        >>> model = Classifier(seed=0)
+        >>> for length in range(200):
+        ...     model.learn_one({"length": length % 10}, "long" if length % 10 > 4 else "short")
+        >>> model.predict_one({"length": 8})
+        'long'
+    """
+
+    def __init__(
+        self,
+        space: Any = None,
+        classes: Any = None,
+        *,
+        seed: int | None = None,
+        draw: bool = False,
+        features: Sequence[Hashable] | None = None,
+        **options: Any,
+    ) -> None:
+        self.space = space
+        self.classes = classes
+        self.seed = seed
+        self.draw = draw
+        self.features = features
+        self.options = options
+        named = space is not None and not isinstance(space, stochad.Auto)
+        if named and classes is None and options.get("costs") is None:
+            classes = (False, True)
+        self.learner = stochad.EStochAd(space, classes, seed=seed, **options)
+        self._rows = _Rows(features, self.learner.space)
+
+    @property
+    def _multiclass(self) -> bool:
+        discovers = self.classes is None and isinstance(self.learner.space, stochad.Auto)
+        return discovers or set(self.learner.classes) != {False, True}
+
+    def learn_one(self, x: Mapping[Hashable, Any], y: Hashable) -> None:
+        """Learn one round. The label may come late, or with no earlier prediction."""
+        self.learner.learn(self._rows.read(x), y)
+
+    def predict_proba_one(self, x: Mapping[Hashable, Any]) -> dict[Hashable, float]:
+        """The forecast of the label. It is empty while no class is known."""
+        forecast = self.learner.predict_proba(self._rows.read(x)).tolist()
+        return dict(zip(self.learner.classes, forecast, strict=True))
+
+    def predict_one(self, x: Mapping[Hashable, Any]) -> Any:
+        """The likeliest class, or with `draw=True` a draw."""
+        return self.draw_one(x) if self.draw else super().predict_one(x)
+
+    def draw_one(self, x: Mapping[Hashable, Any]) -> Any:
+        """A fresh draw from the policy: the prediction that the guarantee is about."""
+        return self.learner.predict(self._rows.read(x))
+
+
+class Regressor(base.Regressor):
+    """`stochad.EStochAdRegressor` as a River regressor.
+
+    Args:
+        space: The functions to compete with. By default `stochad.Auto()`.
+        seed: Fixes every random choice.
+        features: The only keys to use. For a named space an absent one then counts as 0.
+        **options: Other arguments of `stochad.EStochAdRegressor`, such as `loss`.
+
+    Attributes:
+        learner: The `stochad.EStochAdRegressor` inside.
+
+    Examples:
+        >>> model = Regressor(seed=0)
+        >>> for step in range(200):
+        ...     model.learn_one({"hours": step % 10}, 3.0 * (step % 10))
+        >>> round(model.predict_one({"hours": 4}))
+        12
+    """
+
+    def __init__(
+        self,
+        space: Any = None,
+        *,
+        seed: int | None = None,
+        features: Sequence[Hashable] | None = None,
+        **options: Any,
+    ) -> None:
+        self.space = space
+        self.seed = seed
+        self.features = features
+        self.options = options
+        self.learner = stochad.EStochAdRegressor(space, seed=seed, **options)
+        self._rows = _Rows(features, self.learner.space)
+
+    def learn_one(self, x: Mapping[Hashable, Any], y: float) -> None:
+        """Learn one round. The target may come late, or with no earlier prediction."""
+        self.learner.learn(self._rows.read(x), y)
+
+    def predict_one(self, x: Mapping[Hashable, Any]) -> float:
+        """The learner's prediction."""
+        return float(self.learner.predict(self._rows.read(x)))

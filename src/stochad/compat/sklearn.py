@@ -1,0 +1,240 @@
+"""scikit-learn estimators. They need `pip install 'stochad[sklearn]'`."""
+
+from __future__ import annotations
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+import stochad
+from stochad._types import Floats
+from stochad.compat import _needing
+
+with _needing("sklearn", "scikit-learn 1.6 or later"):
+    from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+    from sklearn.utils import check_random_state
+    from sklearn.utils.multiclass import check_classification_targets, unique_labels
+    from sklearn.utils.validation import check_is_fitted, validate_data
+
+__all__ = ["Classifier", "Regressor"]
+
+
+class _Estimator(BaseEstimator):
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self._is_auto()
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "learner_")
+
+    def _is_auto(self) -> bool:
+        return self.space is None or isinstance(self.space, stochad.Auto)
+
+    def _forget(self) -> None:
+        if self.__sklearn_is_fitted__():
+            del self.learner_
+
+    def _options(self) -> dict[str, Any]:
+        options = self.get_params(deep=False)
+        if options["max_experts"] is None:
+            del options["max_experts"]
+        seed = options.pop("random_state")
+        if not isinstance(seed, int | np.integer):
+            seed = check_random_state(seed).randint(2**31 - 1)
+        return options | {"seed": seed}
+
+    def _validate(self, X: Any, y: Any = "no_validation", **checks: Any) -> Any:
+        checks["reset"] = not self.__sklearn_is_fitted__()
+        if not self._is_auto():
+            return validate_data(self, X, y, dtype=np.float64, **checks)
+        if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
+            X = np.array(X, dtype=object)  # or its numbers would become text too
+        return validate_data(self, X, y, dtype=None, ensure_all_finite="allow-nan", **checks)
+
+    def _named(self, X: NDArray[Any]) -> Any:
+        """`X` with the names of its columns, if it had any, for `leaders()`."""
+        X = _cells(X)
+        names = getattr(self, "feature_names_in_", None)
+        return X if names is None else dict(zip(names, X.T, strict=True))
+
+    def _rows(self, X: Any) -> NDArray[Any]:
+        check_is_fitted(self)
+        return _cells(self._validate(X))
+
+
+def _cells(X: NDArray[Any]) -> NDArray[Any]:
+    """`X`, or scikit-learn's usual TypeError if a cell is not a number, text or a gap."""
+    if X.dtype.kind == "O":
+        for cell in X.flat:
+            if not (cell is None or isinstance(cell, str) or type(cell).__name__ == "NAType"):
+                float(cell)
+    return X
+
+
+class Classifier(ClassifierMixin, _Estimator):
+    """`stochad.EStochAd` as a scikit-learn classifier. `fit` is one pass over the rows, in order.
+
+    As scikit-learn demands, `predict` gives the likeliest class. **The regret guarantee is for
+    the draw**, which `draw` gives.
+
+    Args:
+        space: The hypotheses to compete with. By default `stochad.Auto()`.
+        random_state: Fixes every random choice.
+        eta: As for `stochad.EStochAd`.
+        max_experts: As for `stochad.EStochAd`, whose default None keeps.
+        warm: As for `stochad.EStochAd`.
+        history: As for `stochad.EStochAd`.
+        threads: As for `stochad.EStochAd`.
+
+    Attributes:
+        classes_: The sorted labels, in the order of the columns of `predict_proba`.
+        learner_: The `stochad.EStochAd` inside, with `certificate()` and `leaders()`.
+
+    Examples:
+        >>> X = np.random.default_rng(0).random((500, 2))
+        >>> model = Classifier(random_state=0).fit(X, X[:, 0] > X[:, 1])
+        >>> model.predict([[0.9, 0.1], [0.1, 0.9]]).tolist()
+        [True, False]
+    """
+
+    def __init__(
+        self,
+        space: Any = None,
+        *,
+        random_state: Any = None,
+        eta: float | None = None,
+        max_experts: int | None = None,
+        warm: bool = False,
+        history: Any = "auto",
+        threads: int = 1,
+    ) -> None:
+        self.space = space
+        self.random_state = random_state
+        self.eta = eta
+        self.max_experts = max_experts
+        self.warm = warm
+        self.history = history
+        self.threads = threads
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = not self._is_auto()
+        return tags
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Start again, and learn each row in turn."""
+        self._forget()
+        X, y = self._validate(X, y)
+        check_classification_targets(y)
+        return self._learn(X, y, unique_labels(y))
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
+        """Learn more rows. The first call needs all the `classes` that will occur."""
+        fitted = self.__sklearn_is_fitted__()
+        if classes is None and not fitted:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        X, y = self._validate(X, y)
+        check_classification_targets(y)
+        classes = self.classes_ if classes is None else unique_labels(classes)
+        if fitted and not np.array_equal(classes, self.classes_):
+            raise ValueError(f"classes={classes!r} is not the same as before, {self.classes_!r}")
+        return self._learn(X, y, classes)
+
+    def _learn(self, X: NDArray[Any], y: NDArray[Any], classes: NDArray[Any]) -> Self:
+        if len(classes) < 2:
+            raise ValueError("there is only one class; at least two are needed")
+        fitted = self.__sklearn_is_fitted__()
+        learner = self.learner_ if fitted else stochad.EStochAd(classes=classes, **self._options())
+        learner.run(self._named(X), y)
+        self.classes_: NDArray[Any] = classes
+        self.learner_: Any = learner
+        return self
+
+    def predict_proba(self, X: Any) -> Floats:
+        """The forecast of each row's label, one column a class."""
+        return np.array([self.learner_.predict_proba(row) for row in self._rows(X)])
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's likeliest class."""
+        likeliest = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+    def draw(self, X: Any) -> NDArray[Any]:
+        """A fresh draw from the policy for each row: the prediction that the guarantee is about."""
+        return np.array([self.learner_.predict(row) for row in self._rows(X)], self.classes_.dtype)
+
+
+class Regressor(RegressorMixin, _Estimator):
+    """`stochad.EStochAdRegressor` as a scikit-learn regressor. `fit` is one pass, in order.
+
+    Args:
+        space: The functions to compete with. By default `stochad.Auto()`.
+        random_state: Fixes every random choice.
+        target_range: As for `stochad.EStochAdRegressor`.
+        loss: "absolute", "squared" or "pinball".
+        quantile: For the pinball loss.
+        eta: As for `stochad.EStochAdRegressor`.
+        max_experts: As for `stochad.EStochAdRegressor`, whose default None keeps.
+        warm: As for `stochad.EStochAdRegressor`.
+        history: As for `stochad.EStochAdRegressor`.
+        threads: As for `stochad.EStochAdRegressor`.
+
+    Attributes:
+        learner_: The `stochad.EStochAdRegressor` inside.
+
+    Examples:
+        >>> X = np.random.default_rng(0).random((500, 2))
+        >>> model = Regressor(random_state=0).fit(X, 10 * X[:, 0])
+        >>> model.predict([[0.3, 0.5]]).round().tolist()
+        [3.0]
+    """
+
+    def __init__(
+        self,
+        space: Any = None,
+        *,
+        random_state: Any = None,
+        target_range: tuple[float, float] | None = None,
+        loss: str = "absolute",
+        quantile: float = 0.5,
+        eta: float | None = None,
+        max_experts: int | None = None,
+        warm: bool = False,
+        history: Any = "auto",
+        threads: int = 1,
+    ) -> None:
+        self.space = space
+        self.random_state = random_state
+        self.target_range = target_range
+        self.loss = loss
+        self.quantile = quantile
+        self.eta = eta
+        self.max_experts = max_experts
+        self.warm = warm
+        self.history = history
+        self.threads = threads
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = not self._is_auto()
+        return tags
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Start again, and learn each row in turn."""
+        self._forget()
+        return self.partial_fit(X, y)
+
+    def partial_fit(self, X: Any, y: Any) -> Self:
+        """Learn more rows."""
+        X, y = self._validate(X, y, y_numeric=True)
+        fitted = self.__sklearn_is_fitted__()
+        learner = self.learner_ if fitted else stochad.EStochAdRegressor(**self._options())
+        learner.run(self._named(X), y)
+        self.learner_: Any = learner
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """The learner's prediction for each row."""
+        return np.array([self.learner_.predict(row) for row in self._rows(X)], np.float64)
