@@ -9,6 +9,7 @@ from halfspace_reference import STREAMS, by_the_book, make_grid, make_stream, ou
 from hypothesis import given
 from hypothesis import strategies as st
 
+import stochad as sa
 from stochad._core.halfspace_dense import DensePool
 from stochad._core.halfspace_tree import TreePool
 from stochad.spaces.halfspace_grid import HalfspaceGrid
@@ -258,3 +259,32 @@ def test_the_grid_on_no_rows_plays_class_0():
     assert play(pool, np.ones((2, 2)), np.array([[1.0, 0, 0]] * 2)).tolist() == [[1, 0, 0]] * 2
     assert pool.best_loss() == 2
     assert [share for share, _ in grid._leaders(pool, 3)] == [1]
+
+
+def test_looking_ahead_changes_no_bit():
+    """A bandit's `run` lets a large dense pool test many rows at once; its step calls cannot."""
+    rng = np.random.default_rng(0)
+    X, losses = rng.normal(size=(250, 7)), rng.random((250, 2))
+    X[140:145] = X[139]
+    batch, steps = (sa.BanditEStochAd(sa.Halfspaces(), 2, seed=0, max_experts=70000) for _ in "ab")
+    policies = batch.run(X, losses).policies
+    for x, loss, policy in zip(X, losses, policies, strict=True):
+        assert np.array_equal(steps.policy(x), policy)
+        action, probability = steps.choose(x)
+        steps.learn(x, action, loss[action], probability)
+
+
+@pytest.mark.parametrize(
+    ("planes", "width", "horizon", "engine"),
+    [
+        (50000, 2, 4096, TreePool),
+        (50000, 2, 16, DensePool),
+        (100, 2, 4096, DensePool),
+        (50000, 5, 512, DensePool),
+        (50000, 5, 65536, TreePool),
+        (5000, 40, 65536, DensePool),
+    ],
+)
+def test_the_grid_chooses_its_engine_whatever_the_threads(planes, width, horizon, engine):
+    grid = make_grid(planes, width, 2)
+    assert {type(grid._pool(10 / horizon**0.5, horizon, threads)) for threads in (1, 4)} == {engine}

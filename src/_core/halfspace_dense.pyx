@@ -3,14 +3,15 @@
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport uint16_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memcmp, memcpy, memset
 
 from stochad._core.halfspace_kernels cimport (
     CHARGE,
     LEAF,
+    PLAY,
     TALLY,
+    TEST,
     WEIGH,
-    WEIGH_AND_CHARGE,
     Kernels,
     Leaves,
     Pass,
@@ -37,6 +38,9 @@ cdef Py_ssize_t BLOCK_BYTES = 24_000  # fits the first-level cache
 # Work is counted in doubles read. Starting a thread takes as long as about 200,000.
 cdef Py_ssize_t THREAD_WORK = 1_000_000
 cdef Py_ssize_t BURST_WORK = 500_000_000  # between checks for Ctrl-C
+# Where each loss waits on a draw, a grid too large for the cache is tested on several rows at once.
+cdef Py_ssize_t CACHE_WORK = 100_000
+cdef Py_ssize_t MOST_AHEAD = 32
 
 
 cdef struct Job:
@@ -59,7 +63,7 @@ cdef void sweep_stripe(void* context, Py_ssize_t stripe) noexcept nogil:
     cdef Py_ssize_t entries = classes * (classes - 1) * job.shape.lanes
     cdef double* scratch = job.sums + stripe * job.room
     cdef double* masses = scratch + 4 * classes
-    cdef Leaves block
+    cdef Leaves block = job.leaves
     memset(masses, 0, job.count * classes * sizeof(double))
     while first < end:
         block.count = min(job.block, end - first)
@@ -81,6 +85,11 @@ cdef class DensePool(HalfspacePool):
     cdef Py_ssize_t entries  # in that table
     cdef Py_ssize_t stripes, most_rounds, threads, work
     cdef double spent        # eta times the most that any hypothesis has lost since the refresh
+    cdef bint batched        # `play` has been called, so there is no need to look ahead
+    cdef double* ahead       # the next rows in the grid's units, laid out as rounds
+    cdef uint16_t* sides     # of the planes at each of those rows, then at one other
+    cdef Py_ssize_t most_ahead, rows_ahead, cursor
+    cdef bint tested_ahead
 
     def __init__(self, grid, double eta, Py_ssize_t threads=1, bint vectorised=True):
         HalfspacePool.__init__(self, grid, eta, vectorised)
@@ -105,7 +114,11 @@ cdef class DensePool(HalfspacePool):
         job.leaves.planes = self.arranged(grid.planes, leaves)
         job.leaves.weights = self.doubles(self.entries)
         job.leaves.losses = self.doubles(self.entries + 1)
-        job.leaves.sides = <uint16_t*> allocate(self.memory, leaves, sizeof(uint16_t))
+        if self.work > CACHE_WORK:
+            self.most_ahead = min(MOST_AHEAD, self.most_rounds, BURST_WORK // self.work)
+        self.ahead = self.doubles(self.most_ahead * (self.width + classes))
+        self.sides = <uint16_t*> allocate(self.memory, (self.most_ahead + 1) * leaves, 2)
+        job.leaves.sides, job.leaves.stride = self.sides, leaves
         flat = np.asarray(<double[:self.entries + 1]> job.leaves.losses)
         self.table = flat[:self.entries].reshape(leaves, self.pairs, self.shape.lanes)
         self.table[leaves - 1:, :, self.planes - (leaves - 1) * LEAF:] = INFINITY
@@ -126,16 +139,54 @@ cdef class DensePool(HalfspacePool):
         return arranged
 
     cdef Py_ssize_t prepare(self, const double* X, Py_ssize_t rows) except -1:
-        return min(rows, 1 + BURST_WORK // self.work) if self.replaying else rows
+        cdef Py_ssize_t row
+        if self.replaying:
+            return min(rows, 1 + BURST_WORK // self.work)
+        if self.batched or min(rows, self.most_ahead) < 2:
+            return rows
+        # Another lane of a mix may have been ready for fewer rows, so these may be known already.
+        self.to_units(X, self.job.rounds)
+        row = self.place_of(self.job.rounds)
+        if row < self.rows_ahead:
+            return min(rows, self.rows_ahead - row)
+        self.rows_ahead, self.cursor, self.tested_ahead = min(rows, self.most_ahead), 0, False
+        for row in range(self.rows_ahead):
+            self.to_units(X + row * self.width, self.ahead + row * (self.width + self.outputs))
+        return self.rows_ahead
 
     cdef int mass(self, const double* x, double* out) except -1 nogil:
         self.refresh()
         self.to_units(x, self.job.rounds)
-        memcpy(self.seen, self.job.rounds, self.width * sizeof(double))
+        if not self.has_sides(self.job.rounds):
+            memcpy(self.seen, self.job.rounds, self.width * sizeof(double))
+            self.find_sides()
         self.copy_constants(out)
         self.sweep(WEIGH, 1, out)
-        self.sides_known = True
         return 0
+
+    cdef Py_ssize_t place_of(self, const double* units) noexcept nogil:
+        # Where these units next occur in `ahead`, or `rows_ahead`.
+        cdef Py_ssize_t row, step = self.width + self.outputs
+        for row in range(self.cursor, self.rows_ahead):
+            if memcmp(units, self.ahead + row * step, self.width * sizeof(double)) == 0:
+                return row
+        return self.rows_ahead
+
+    cdef void find_sides(self) noexcept nogil:
+        # Points the job at the planes' sides at `seen`, which is also the job's first round.
+        cdef Py_ssize_t step = self.width + self.outputs, leaves = self.job.leaves.count
+        self.sides_known = True
+        self.cursor = self.place_of(self.seen)
+        if self.cursor == self.rows_ahead:
+            self.job.leaves.sides = self.sides + self.most_ahead * leaves
+            self.sweep(TEST, 1, NULL)
+            return
+        if not self.tested_ahead:
+            memcpy(self.job.rounds, self.ahead, self.rows_ahead * step * sizeof(double))
+            self.job.leaves.sides = self.sides
+            self.sweep(TEST, self.rows_ahead, NULL)
+            self.tested_ahead = True
+        self.job.leaves.sides = self.sides + self.cursor * leaves
 
     cdef int charge(self, const double* x, const double* loss) except -1 nogil:
         self.refresh()
@@ -144,13 +195,14 @@ cdef class DensePool(HalfspacePool):
         if self.stale:
             self.sweep(TALLY, 1, NULL)
         else:
-            self.sweep(CHARGE if self.has_sides(self.job.rounds) else WEIGH_AND_CHARGE, 1, NULL)
+            self.sweep(CHARGE if self.has_sides(self.job.rounds) else PLAY, 1, NULL)
         return 0
 
     cdef int play(
         self, const double* X, const double* losses, Py_ssize_t rows, double* out
     ) except -1 nogil:
         cdef Py_ssize_t row = 0, first
+        self.batched = self.batched or out != NULL
         while row < rows:
             first = row
             if out == NULL:
@@ -165,7 +217,7 @@ cdef class DensePool(HalfspacePool):
             if out == NULL:
                 self.sweep(TALLY, row - first, NULL)
             else:
-                self.sweep(WEIGH_AND_CHARGE, row - first, out + first * self.outputs)
+                self.sweep(PLAY, row - first, out + first * self.outputs)
         return 0
 
     cdef double stage(self, Py_ssize_t place, const double* x, const double* loss) noexcept nogil:

@@ -27,14 +27,16 @@ struct Shape {
     Size lanes;  // entries in a row of weights or losses: LEAF, or fewer in a grid of one leaf
 };
 
-// What a pass of the dense engine does. CHARGE alone reads the sides that WEIGH alone saved.
-enum Pass { WEIGH, CHARGE, WEIGH_AND_CHARGE, TALLY };
+// What a pass of the dense engine does. TEST saves each plane's side for WEIGH and CHARGE to read.
+// PLAY does all three at once, and TALLY tests and adds to the losses only.
+enum Pass { TEST, WEIGH, CHARGE, PLAY, TALLY };
 
 struct Leaves {
     Size count;
     const double* planes;
     double *weights, *losses;
-    std::uint16_t* sides;
+    std::uint16_t* sides;  // for each round, `stride` apart: a bit for each plane
+    Size stride;
 };
 
 struct Node {

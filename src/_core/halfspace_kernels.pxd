@@ -9,9 +9,10 @@ cdef extern from "halfspace_kernels.hpp" namespace "halfspace" nogil:
         FAN
 
     enum Pass:
+        TEST
         WEIGH
         CHARGE
-        WEIGH_AND_CHARGE
+        PLAY
         TALLY
 
     struct Shape:
@@ -23,6 +24,7 @@ cdef extern from "halfspace_kernels.hpp" namespace "halfspace" nogil:
         double* weights
         double* losses
         uint16_t* sides
+        Py_ssize_t stride
 
     struct Node:
         int32_t first, begin, end

@@ -89,23 +89,27 @@ inline double exponentiate(const double* losses, double* weights, Size count, do
 template <int D, int M, Pass PASS>
 INLINED void pass_round(const Shape shape, const Leaves leaves, const double* units,
                         const double* factors, double* masses) {
-    constexpr bool WEIGHS = PASS == WEIGH || PASS == WEIGH_AND_CHARGE;
-    constexpr bool SCALES = PASS == CHARGE || PASS == WEIGH_AND_CHARGE;
+    constexpr bool WEIGHS = PASS == WEIGH || PASS == PLAY;
+    constexpr bool SCALES = PASS == CHARGE || PASS == PLAY;
+    constexpr bool TALLIES = SCALES || PASS == TALLY;
     const Size width = D ? D : shape.width, classes = M ? M : shape.classes;
     const double* loss = units + width;
     double *weights = leaves.weights, *losses = leaves.losses;
     Quad mass[2] = {splat(0), splat(0)}, factor[2] = {}, lost[2] = {};
-    if constexpr (M == 2 && PASS != WEIGH) {
+    if constexpr (M == 2 && TALLIES) {
         for (int c = 0; c < 2; ++c) factor[c] = splat(factors[c]), lost[c] = splat(loss[c]);
     }
     for (Size leaf = 0; leaf < leaves.count; ++leaf) {
         Quad above[QUADS];
-        if constexpr (PASS == CHARGE) {
+        if constexpr (PASS == WEIGH || PASS == CHARGE) {
             for (int q = 0; q < QUADS; ++q) above[q] = mask_of(leaves.sides[leaf] >> 4 * q);
         } else {
             test_planes<D>(shape, leaves.planes + leaf * (width + 1) * LEAF, NO_FACE, units, above);
         }
-        if constexpr (PASS == WEIGH) leaves.sides[leaf] = std::uint16_t(packed<QUADS>(above));
+        if constexpr (PASS == TEST) {
+            leaves.sides[leaf] = std::uint16_t(packed<QUADS>(above));
+            continue;
+        }
         if constexpr (M == 2) {
             // The two pairs always disagree, so one masked exchange serves both.
             for (int q = 0; q < QUADS; ++q) {
@@ -121,7 +125,7 @@ INLINED void pass_round(const Shape shape, const Leaves leaves, const double* un
                     store(weight, mul(first, toggle(factor[1], swap)));
                     store(weight + LEAF, mul(second, toggle(factor[0], swap)));
                 }
-                if constexpr (PASS != WEIGH) {
+                if constexpr (TALLIES) {
                     const Quad swap = only(above[q], toggle(lost[0], lost[1]));
                     add_to(total, toggle(lost[1], swap));
                     add_to(total + LEAF, toggle(lost[0], swap));
@@ -143,7 +147,7 @@ INLINED void pass_round(const Shape shape, const Leaves leaves, const double* un
                     if constexpr (SCALES) {
                         scale_by(weights + 4 * q, choose(above[q], splat(factors[a]), splat(factors[b])));
                     }
-                    if constexpr (PASS != WEIGH) {
+                    if constexpr (TALLIES) {
                         add_to(losses + 4 * q, choose(above[q], splat(loss[a]), splat(loss[b])));
                     }
                 }
@@ -158,18 +162,22 @@ INLINED void pass_round(const Shape shape, const Leaves leaves, const double* un
 
 // Takes some leaves through `count` rounds, adding their weights on each class to `masses`.
 template <int D, int M>
-void sweep(const Shape& shape, Pass kind, const Leaves& leaves, const double* rounds,
+void sweep(const Shape& shape, Pass kind, const Leaves& given, const double* rounds,
            const double* factors, Size count, double* scratch, double* masses) {
     const Size classes = M ? M : shape.classes;
+    Leaves leaves = given;
     for (; count > 0; --count, rounds += shape.width + classes, factors += classes) {
-        if (kind == CHARGE) {
+        if (kind == TEST) {
+            pass_round<D, M, TEST>(shape, leaves, rounds, factors, scratch);
+            leaves.sides += leaves.stride;
+        } else if (kind == CHARGE) {
             pass_round<D, M, CHARGE>(shape, leaves, rounds, factors, scratch);
         } else if (kind == TALLY) {
             pass_round<D, M, TALLY>(shape, leaves, rounds, factors, scratch);
         } else {
             std::fill_n(scratch, 4 * classes, 0.0);
             if (kind == WEIGH) pass_round<D, M, WEIGH>(shape, leaves, rounds, factors, scratch);
-            else pass_round<D, M, WEIGH_AND_CHARGE>(shape, leaves, rounds, factors, scratch);
+            else pass_round<D, M, PLAY>(shape, leaves, rounds, factors, scratch);
             for (Size c = 0; c < classes; ++c) *masses++ += sum_of(load(scratch + 4 * c));
         }
     }

@@ -21,6 +21,8 @@ from stochad.spaces.base import Grid, GridTooLarge, Hypothesis
 
 MAX_TABLE_CELLS = 2**32
 _BLOCK_CELLS = 2**16
+_LEAST_TREE_PLANES = 500
+_MOST_TREE_WIDTH = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,9 +130,20 @@ class HalfspaceGrid(Grid):
         return table
 
     def _pool(self, eta: float, horizon: int, threads: int = 1) -> Pool:
-        if len(self.centre) <= 3 and len(self.planes) >= 2000 and horizon >= 256:
+        if self._tree_pays(eta, horizon):
             return TreePool(self, eta)
         return DensePool(self, eta, threads)
+
+    def _tree_pays(self, eta: float, horizon: int) -> bool:
+        """Whether the tree should beat the dense engine, by costs measured in dense rounds."""
+        width, planes = len(self.centre), len(self.planes)
+        if planes < _LEAST_TREE_PLANES or width > _MOST_TREE_WIDTH:
+            return False
+        building = 10 + 200 * planes / self.size
+        awake_round = min(2.5, 2 * width * (planes / 16) ** (-1 / width))
+        # On a learnable stream most planes are asleep after about 300 / eta rounds.
+        awake = horizon if eta * horizon <= 300 else 300 / eta
+        return building + awake_round * (awake + 0.25 * (horizon - awake)) < horizon
 
     def _leaders(self, pool: Pool, count: int) -> list[tuple[float, Hypothesis]]:
         losses = cast(HalfspacePool, pool).contenders()
