@@ -50,11 +50,12 @@ def row(name, feedback, blind=False):
         f"{np.mean([match.losses.mean() for match in matches]):.4f}",
         "" if blind else f"{max(match.gaps[-1] for match in matches):.4f}",
         f"{regret[-1]:,.0f}",
-        f"{np.polyfit(np.log(HORIZONS), np.log(regret), 1)[0]:.2f}",
+        *(f"{np.polyfit(np.log(HORIZONS[k:]), np.log(regret[k:]), 1)[0]:.2f}" for k in (0, 4)),
     ]
 
 
 if __name__ == "__main__":
     rows = [row(name, feedback) for feedback in ("full", "bandit") for name in GAMES]
-    header = ["game", "feedback", "value", "mean loss", "duality gap", "regret", "exponent"]
+    header = ["game", "feedback", "value", "mean loss", "duality gap", "regret"]
+    header += ["exponent from 1,000", "from 10,000"]
     report(PAGE, "games", header, [*rows, row("pure", "full", blind=True)])

@@ -19,8 +19,9 @@ from stochad._core.planes import keep_new, normalise
 from stochad._core.separation import Separator
 from stochad._core.sweep import MAX_POINTS, join_lines, turn_lines
 from stochad._core.vertices import nudged_planes
-from stochad._types import Floats, Indices
+from stochad._types import Floats
 from stochad.spaces.halfspace_frame import (
+    cuts_between,
     lifted,
     random_names,
     shuffle,
@@ -58,8 +59,10 @@ def enumerate_planes(units: Floats, threads: int) -> Floats:
     count, width = units.shape
     columns = spanning_columns(units, width)
     rank = len(columns)
-    if rank <= 1:
-        return _cuts_of_a_line(units, columns)
+    if rank == 0:
+        return np.empty((0, width + 1))
+    if rank == 1:
+        return widened(cuts_between(np.unique(units[:, columns])), columns, width)
     most = most_planes(count, rank)
     if rank == count - 1:
         # Every labelling is possible, and leaving out a column would only narrow the margins.
@@ -71,16 +74,6 @@ def enumerate_planes(units: Floats, threads: int) -> Floats:
         method = _walked if rank <= _MOST_WALKED else _separated
         planes = _gathered(method(points, most, threads), most, rank)
     return widened(planes, columns, width)
-
-
-def _cuts_of_a_line(units: Floats, columns: Indices) -> Floats:
-    values = np.unique(units[:, columns])
-    low, high = values[:-1], values[1:]
-    middles = low / 2 + high / 2
-    planes = np.zeros((len(low), units.shape[1] + 1))
-    planes[:, columns] = 1
-    planes[:, -1] = -np.where((low <= middles) & (middles < high), middles, low)
-    return planes
 
 
 def _swept(points: Floats, threads: int) -> Floats | None:

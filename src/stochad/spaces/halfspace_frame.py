@@ -48,6 +48,14 @@ def spanning_columns(units: Floats, most: int) -> Indices:
     return np.array(sorted(columns), dtype=np.intp)
 
 
+def cuts_between(values: Floats) -> Floats:
+    """A plane in one column between each two neighbours among increasing `values`."""
+    low, high = values[:-1], values[1:]
+    middles = low / 2 + high / 2
+    cuts = np.where((low <= middles) & (middles < high), middles, low)
+    return np.column_stack([np.ones(len(cuts)), -cuts])
+
+
 def widened(planes: Floats, columns: Indices, width: int) -> Floats:
     """Planes in `columns` alone, as planes in all `width` columns."""
     if len(columns) == width:

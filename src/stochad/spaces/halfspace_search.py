@@ -15,6 +15,7 @@ from stochad._core.separation import Separator
 from stochad._types import Floats, Indices
 from stochad.spaces.base import Best, GridTooLarge
 from stochad.spaces.halfspace_frame import (
+    cuts_between,
     frame,
     lifted,
     shuffle,
@@ -127,10 +128,8 @@ def _best_cut(rows: Floats, losses: Floats, column: int) -> Halfspace:
     values, losses = _merged(rows[:, column, None], losses)
     below, above = np.cumsum(losses[:-1], axis=0), np.cumsum(losses[:0:-1], axis=0)[::-1]
     cut = (below.min(axis=1) + above.min(axis=1)).argmin()
-    low, high = values[cut : cut + 2, 0]
-    middle = low / 2 + high / 2
-    centre, plane = np.zeros(rows.shape[1]), np.zeros(rows.shape[1] + 1)
-    plane[column], plane[-1] = 1, -(middle if low <= middle < high else low)
+    centre = np.zeros(rows.shape[1])
+    plane = widened(cuts_between(values[cut : cut + 2, 0])[0], np.array([column]), len(centre))
     return Halfspace(centre, centre + 1, plane, int(above[cut].argmin()), int(below[cut].argmin()))
 
 
