@@ -19,41 +19,20 @@ from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
 from stochad._core.draws cimport keyed_uniform
+from stochad._core.polytope cimport (
+    Corner, Corner2, Corner3, Corner4, Corner5, Corner6, cut, height, rank_of
+)
 
 import numpy as np
 
 cdef enum:
     MAX_RANK = 6
+    BLOCK = 64
     MAX_DEPTH = 1000  # random cuts reach about 100; this only keeps the C stack safe
     WORK_BETWEEN_SIGNALS = 10_000_000
 
 cdef double MARGIN = 2.0**-44  # 500 roundings, where a corner gathers about 10
 cdef double LEAST_MARGIN = 2.0**-300  # keeps products clear of underflow beside a far outlier
-
-# `facets` has a bit for each of the rank - 1 cuts that meet at a corner. The absolute values of
-# `at` add up to 1. A type for each rank lets the compiler unroll the loops.
-cdef struct Corner2:
-    uint64_t facets
-    double at[2]
-cdef struct Corner3:
-    uint64_t facets
-    double at[3]
-cdef struct Corner4:
-    uint64_t facets
-    double at[4]
-cdef struct Corner5:
-    uint64_t facets
-    double at[5]
-cdef struct Corner6:
-    uint64_t facets
-    double at[6]
-
-ctypedef fused Corner:
-    Corner2
-    Corner3
-    Corner4
-    Corner5
-    Corner6
 
 cdef struct Cell:
     Py_ssize_t corner_count
@@ -71,7 +50,6 @@ cdef class Walk:
     cdef const uint64_t[::1] weights
     cdef vector[double] sides  # for each row, two vectors whose product with v is > 0 below, above
     cdef vector[double] heights
-    cdef vector[uint32_t] cut_off
     cdef void* scratch[MAX_DEPTH]
     cdef size_t scratch_size[MAX_DEPTH]
     cdef int64_t next_signal_check
@@ -166,17 +144,6 @@ cdef inline void* reserve(Walk walk, int depth, size_t size) except NULL nogil:
     return walk.scratch[depth]
 
 
-cdef inline int rank_of(Corner* corner) noexcept nogil:
-    return sizeof(corner.at) // sizeof(double)
-
-
-cdef inline double height(Corner* corner, const double* side) noexcept nogil:
-    cdef double total = side[0] * corner.at[0]
-    for j in range(1, rank_of(corner)):
-        total += side[j] * corner.at[j]
-    return total
-
-
 cdef int start(Walk walk, Corner* corners, int orthant) except -1 nogil:
     # Walks the orthant where v_j < 0 for each bit j. The offset stays positive: -v splits alike.
     cdef int j, k, rank = rank_of(corners)
@@ -234,6 +201,9 @@ cdef int visit(Walk walk, Corner* corners, Cell* cell, int depth) except -1 nogi
     cdef Corner* parts = <Corner*>reserve(
         walk, depth + 1, 2 * (room * sizeof(Corner) + cell.crossing_count * sizeof(uint32_t))
     )
+    if walk.heights.size() < <size_t>(3 * cell.corner_count):
+        walk.heights.resize(6 * cell.corner_count)
+    walk.work += 100 + 7 * cell.corner_count + room
     cdef Cell halves[2]
     cdef int side, turn
     for side in range(2):
@@ -241,7 +211,8 @@ cdef int visit(Walk walk, Corner* corners, Cell* cell, int depth) except -1 nogi
         if depth < walk.levels and <int>(walk.path >> depth & 1) != side:
             continue
         halves[side].corner_count = cut(
-            walk, corners, cell.corner_count, sides + side * rank, parts + side * room
+            corners, cell.corner_count, sides + side * rank, parts + side * room,
+            walk.heights.data(),
         )
         if halves[side].corner_count:
             halves[side].above = cell.above + side * weight
@@ -257,52 +228,6 @@ cdef int visit(Walk walk, Corner* corners, Cell* cell, int depth) except -1 nogi
     return 0
 
 
-cdef inline Py_ssize_t cut(
-    Walk walk, Corner* corners, Py_ssize_t count, const double* side, Corner* out
-) except -1 nogil:
-    # Writes the corners of the part where side.v > 0, and returns their number.
-    if walk.heights.size() < <size_t>(2 * count):
-        walk.cut_off.resize(4 * count)
-        walk.heights.resize(4 * count)
-    cdef double* heights = walk.heights.data()
-    cdef double* kept_heights = heights + count
-    cdef uint32_t* cut_off = walk.cut_off.data()
-    cdef uint32_t* ends = cut_off + count
-    cdef Py_ssize_t i, k, edges, kept = 0, lost = 0
-    cdef uint64_t apart, used = 0
-    for i in range(count):
-        heights[i] = kept_heights[kept] = height(corners + i, side)
-        out[kept], cut_off[lost] = corners[i], i
-        kept += heights[i] > 0
-        lost += heights[i] <= 0
-        used |= corners[i].facets
-    cdef uint64_t facet = ~used & (used + 1)
-    if facet == 0:
-        with gil:
-            raise MemoryError("a cell of these rows has too many facets")
-
-    cdef Py_ssize_t total = kept
-    cdef double near, far, reciprocal
-    cdef Corner* end
-    for i in range(kept):
-        # Two corners share an edge if they differ in one facet.
-        edges = 0
-        for k in range(lost):
-            apart = out[i].facets & ~corners[cut_off[k]].facets
-            ends[edges] = cut_off[k]
-            edges += apart & (apart - 1) == 0
-        for k in range(edges):
-            end = corners + ends[k]
-            reciprocal = 1 / (kept_heights[i] - heights[ends[k]])
-            near, far = -heights[ends[k]] * reciprocal, kept_heights[i] * reciprocal
-            out[total].facets = out[i].facets & end.facets | facet
-            for j in range(rank_of(corners)):
-                out[total].at[j] = near * out[i].at[j] + far * end.at[j]
-            total += 1
-    walk.work += 50 + 4 * count + kept * lost // 2
-    return total
-
-
 cdef inline void sift(
     Walk walk, Corner* corners, Cell* cell, const uint32_t* entries, Py_ssize_t count
 ) noexcept nogil:
@@ -316,23 +241,39 @@ cdef inline void sift(
     for j in range(rank):
         cell.centre[j] = centre.at[j]
 
+    walk.work += count * (corner_count + 2)
     cdef const double* sides = walk.sides.data()
-    cdef const double* side
     cdef uint64_t above = cell.above
     cdef uint32_t entry
-    cdef double lowest
-    for i in range(count):
-        entry = entries[i] | 1
-        entry -= height(&centre, sides + <size_t>entry * rank) <= 0
-        side = sides + <size_t>entry * rank
-        lowest = height(corners, side)
-        for k in range(1, corner_count):
-            lowest = min(lowest, height(corners + k, side))
-        cell.crossing[crossing] = entry
-        crossing += lowest <= 0
-        above += walk.weights[entry >> 1] * (entry & (lowest > 0))
+    cdef Py_ssize_t size
+    cdef Corner corner
+    cdef double value
+    cdef uint32_t block_entries[BLOCK]
+    cdef double block[MAX_RANK][BLOCK]
+    cdef double lowest[BLOCK]
+    # Copying a block of rows to columns lets the middle loop vectorise: a search gains 1.4x.
+    while count:
+        size = min(count, BLOCK)
+        for i in range(size):
+            entry = entries[i] | 1
+            entry -= height(&centre, sides + <size_t>entry * rank) <= 0
+            block_entries[i], lowest[i] = entry, 1
+            for j in range(rank):
+                block[j][i] = sides[<size_t>entry * rank + j]
+        for k in range(corner_count):
+            corner = corners[k]
+            for i in range(size):
+                value = block[0][i] * corner.at[0]
+                for j in range(1, rank):
+                    value += block[j][i] * corner.at[j]
+                lowest[i] = min(lowest[i], value)
+        for i in range(size):
+            entry = block_entries[i]
+            cell.crossing[crossing] = entry
+            crossing += lowest[i] <= 0
+            above += walk.weights[entry >> 1] * (entry & (lowest[i] > 0))
+        entries, count = entries + size, count - size
     cell.above, cell.crossing_count, cell.floor = above, crossing, 0
-    walk.work += count * (corner_count + 2)
     if walk.searching:
         appraise(walk, &centre, cell)
 
