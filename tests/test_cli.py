@@ -44,7 +44,7 @@ class Pipe(io.BytesIO):
 def cli(capsys, monkeypatch, tmp_path):
     """Runs the command in a folder with rows.csv. Gives the JSON, or standard error."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(source, "HEAD_LINES", 70)  # so that 300 rows are several batches
+    monkeypatch.setattr(source, "FIRST_BATCH", 70)  # so that 300 rows are several batches
     write("rows.csv", a=X[:, 0], b=X[:, 1], label=Y)
 
     def run(command, code=0, stdin=b""):

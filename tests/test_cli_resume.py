@@ -31,7 +31,7 @@ def stream(rows):
 @pytest.fixture
 def cli(capsys, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(source, "HEAD_LINES", 40)
+    monkeypatch.setattr(source, "FIRST_BATCH", 40)
     Path("rows.csv").write_text("".join(stream(300)))
 
     def run(command, code=0):

@@ -143,6 +143,13 @@ def test_numbered_columns_are_a_header(header):
     assert read(f"{header}\n{BODY}")[:2] == (header.split(","), ROWS)
 
 
+@pytest.mark.parametrize("most", [1, 100])
+@pytest.mark.parametrize("part", [CLEAN, "colour,label\nred,yes\nblue,no\nred,no\n"])
+def test_files_can_be_joined_end_to_end(part, most):
+    names, rows, _ = read(part)
+    assert read(part + "\ufeff" + part + part, most)[:2] == (names, rows * 3)
+
+
 def test_a_first_row_of_small_whole_numbers_is_data():
     assert read("0,1,2\n1,1,0\n")[1] == [[0, 1, 2], [1, 1, 0]]
 
@@ -220,7 +227,6 @@ FAULTS = [
     (CLEAN + "1,x,0\ny,2,0\n1,2\n", "line 7, column 2"),
     (CLEAN + '1,"2,0\n1,2,0\n', "line 7: a quote opens"),
     (CLEAN + '1,"2,0\n' + "1,2,0\n" * 30_000, "line 7: a quote opens"),
-    (CLEAN + CLEAN, "line 7, .*repeats the header"),
     ("length,width,label\ncm,,-\n" + BODY, "line 2, .*units"),
     ("length,label\n" + BODY, "line 1, .*has 3 columns"),
     ("1,2\n" + BODY, "line 1, .*has 3 columns"),

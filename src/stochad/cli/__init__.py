@@ -38,8 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         code = _dispatch(argv)
-        if sys.stdout is not None:
-            sys.stdout.flush()
+        print(end="", flush=True)
         return code
     except KeyboardInterrupt:
         say("interrupted")
@@ -95,7 +94,7 @@ def _explain(error: Exception) -> tuple[int, str]:
         return 4, "out of memory; try a smaller --max-experts or --history"
     if isinstance(error, OSError):
         try:
-            sys.stdout.flush()
+            print(end="", flush=True)
         except OSError:
             _drop_output()
         cause = error.strerror or str(error)

@@ -19,7 +19,7 @@ BLOCK_ROWS = 2**16
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--rounds", type=count, default=100_000, metavar="N", help="default: 100000")
+    add("--rounds", type=count, default=60_000, metavar="N", help="default: 60000")
     add("--space", choices=["halfspaces", "stumps", "auto"], default="halfspaces")
     add("--seed", type=count, default=0, metavar="N", help="for the rows and the learner")
     add("--json", action="store_true", help="print one JSON object")

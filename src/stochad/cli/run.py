@@ -148,7 +148,8 @@ def _learn(task: Task, learner: Any, start: Position) -> Totals:
             )
         advance = stack.enter_context(progress_bar(lines, "learning", args.predictions != "-"))
         checkpoints = stack.enter_context(Checkpoints(task, learner, predictions))
-        for batch in task.source.batches([*task.features, *task.targets]):
+        # The paper's learner checks a whole batch against its budget, so a large one fails early.
+        for batch in task.source.batches([*task.features, *task.targets], start_large=args.paper):
             checkpoints.begin_batch()
             try:
                 played = task.play(learner, batch)

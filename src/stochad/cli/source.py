@@ -12,11 +12,13 @@ from stochad.cli.terminal import UsageError, say
 from stochad.io.cells import clean, quote
 from stochad.io.columns import Categories, Column, Labels, Notation, Numbers
 from stochad.io.doubts import doubt
-from stochad.io.layout import HEAD_LINES, Layout, find_layout
+from stochad.io.layout import Layout, find_layout
 from stochad.io.lines import FileError, Lines
 from stochad.io.table import Batch, Table
 
 BATCH_SECONDS = 0.25
+FIRST_BATCH = 1000
+LARGEST_BATCH = 2**15
 MOST_NOTES = 5
 _DECIMALS = {"point": ".", "comma": ",", None: None}
 
@@ -140,12 +142,12 @@ class Source:
         if len(notes) > MOST_NOTES:
             say(f"note: {len(notes) - MOST_NOTES} more columns raise such doubts")
 
-    def batches(self, columns: Sequence[Column]) -> Iterator[Batch]:
+    def batches(self, columns: Sequence[Column], start_large: bool = False) -> Iterator[Batch]:
         """The remaining rows, in batches that the caller gets through in a moment."""
         table = Table(self.lines, self.layout, columns)
-        most = HEAD_LINES
+        most = LARGEST_BATCH if start_large else FIRST_BATCH
         while batch := table.read(most):
             began = time.perf_counter()
             yield batch
             rate = len(batch.lines) / max(time.perf_counter() - began, 1e-6)
-            most = max(1, min(int(rate * BATCH_SECONDS), 2 * most, 2**15))
+            most = max(1, min(int(rate * BATCH_SECONDS), 2 * most, LARGEST_BATCH))

@@ -15,7 +15,7 @@ from stochad.io.lines import FileError, Lines
 
 MAX_COLUMNS = 10_000
 HEAD_LINES = 1000
-HEAD_CHARACTERS = 2**21
+HEAD_CHARACTERS = 2**20
 DELIMITERS = "\t;|,"
 
 Kind = Literal["number", "text", "empty"]
@@ -134,7 +134,7 @@ def find_layout(
         preamble = first.line - 1
     else:
         preamble = top.last_line
-    body = [row for row in fitting if row.line > preamble]
+    body = [row for row in fitting if row.line > preamble and not (top and row.cells == top.cells)]
     cells = [[row.cells[i] for row in body] for i in range(width)]
     kinds = _usual_kinds(body, width)
     for index in range(width):
@@ -247,7 +247,10 @@ def _counts_columns(row: _Row, has_word: bool, below: Sequence[_Row]) -> bool:
 
 def _recurs(row: _Row, below: Sequence[_Row], width: int) -> bool:
     return any(
-        row.cells[i] and other.cells[i] == row.cells[i] for other in below for i in range(width)
+        row.cells[i] and other.cells[i] == row.cells[i]
+        for other in below
+        if other.cells != row.cells
+        for i in range(width)
     )
 
 

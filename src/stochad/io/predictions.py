@@ -9,6 +9,7 @@ import io
 import os
 import sys
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any, Self
 
 from stochad.io.lines import BLOCK_BYTES, FileError
@@ -43,7 +44,9 @@ class PredictionsFile:
 
     def __exit__(self, *exception: object) -> None:
         if self._file is not None and self._path != "-":
-            self._file.close()
+            # Every write was flushed, so this could only repeat that write's error.
+            with suppress(OSError):
+                self._file.close()
 
     def write(self, columns: Sequence[Iterable[Any]]) -> None:
         """Add rows, given by column. Users' text must have been through `as_text`."""
@@ -55,8 +58,12 @@ class PredictionsFile:
         content = text.getvalue().encode("utf-8", "backslashreplace")
         if self._path.lower().endswith(".gz"):
             content = gzip.compress(content, compresslevel=1, mtime=0)
-        self._file.write(content)
-        self._file.flush()
+        try:
+            self._file.write(content)
+            self._file.flush()
+        except OSError as error:
+            error.filename = self._path
+            raise
         self._size += len(content)
         self._digest.update(content)
 

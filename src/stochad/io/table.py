@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from stochad._checks import RowError
 from stochad.io.cells import clean, is_number, quote
 from stochad.io.columns import Column, Numbers
-from stochad.io.layout import Layout
+from stochad.io.layout import Layout, unnamed
 from stochad.io.lines import MAX_LINE, FileError, Lines
 
 
@@ -81,8 +81,10 @@ class Table:
         fields = {index: rows[str(index)][:-1] for index in types}
         if not all(column.accepts(fields[column.index]) for column in numbers):
             return None
-        # A row of bare delimiters fails as a number, but would pass as text.
-        if not numbers and not any(all(map(clean, set(cells))) for cells in fields.values()):
+        # Bare delimiters or a repeated header fail as numbers, but would pass as text.
+        if not numbers and not any(
+            {"", layout.names[i]}.isdisjoint(map(clean, set(cells))) for i, cells in fields.items()
+        ):
             return None
         return {i: cells.tolist() if types[i] == "O" else cells for i, cells in fields.items()}
 
@@ -106,7 +108,7 @@ class Table:
         return batch
 
     def _records(self, block: list[str], first: int) -> Iterator[tuple[int, list[str]]]:
-        """Each row that is not empty, with its line. A quoted field may run on past the block."""
+        """Each row of data, with its line. A quoted field may run on past the block."""
         start = first
         unclosed = "a quote opens on this line and does not close"
 
@@ -122,7 +124,7 @@ class Table:
         width = len(self._layout.names)
         try:
             for record in reader:
-                if any(map(clean, record)):
+                if any(map(clean, record)) and not self._repeats_header(record):
                     if len(record) != width:
                         self._check_width(record, start)
                     yield start, record
@@ -133,6 +135,16 @@ class Table:
             limit = f"a field is longer than the limit of {csv.field_size_limit():,} characters"
             cause = unclosed if first + reader.line_num - 1 > start else limit
             raise FileError(self._lines.name, cause, start) from None
+
+    def _repeats_header(self, record: list[str]) -> bool:
+        """As files that were joined end to end do."""
+        names = self._layout.names
+        return (
+            self._layout.header > 0
+            and len(record) >= len(names)
+            and all((clean(record[i]) or unnamed(i)) == name for i, name in enumerate(names))
+            and not any(map(is_number, names))
+        )
 
     def _check_width(self, record: list[str], line: int) -> None:
         width = len(self._layout.names)
@@ -156,9 +168,7 @@ class Table:
         if faults:
             row, index, cause = min(faults)
             cells = [clean(str(field[row])) for field in fields.values()]
-            if clean(fields[index][row]) == self._layout.names[index]:
-                cause = "this line repeats the header; remove it"
-            elif self._layout.header == starts[row] - 1 and not any(map(is_number, cells)):
+            if self._layout.header == starts[row] - 1 and not any(map(is_number, cells)):
                 cause += ". If this line holds units or more names, remove it"
             elif not self._layout.header and starts[row] == self._layout.preamble + 1:
                 cause += f". If this line is the header, give --header {starts[row]}"
