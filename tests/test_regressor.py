@@ -94,6 +94,13 @@ def test_units_do_not_matter(space, make):
         assert np.allclose((run.predictions / size + 1) / 4, expected, 0, 1e-6)
 
 
+@pytest.mark.parametrize("space", SPACES[:2], ids=repr)
+def test_a_large_offset_does_not_stop_learning(space):
+    X, y = stream(2000)
+    run = Regressor(space, (1e12, 1e12 + 1), seed=0).run(X + 1e9, y + 1e12)
+    assert run.losses[1000:].mean() < 0.1
+
+
 @every_space
 @pytest.mark.parametrize(
     "options",

@@ -53,9 +53,8 @@ cdef class DescentPool(Pool):
         cdef Py_ssize_t axis, rank = self.frame.rank
         cdef double position = self.position(point), length = 1, norm = 0, step
         cdef double before = max(position - CHORD, 0.0), after = min(position + CHORD, 1.0)
-        cdef double cost = self.scale.cost(self.scale.value_at(before), loss[0])
-        cdef double slope = self.scale.cost(self.scale.value_at(after), loss[0]) - cost
-        slope /= after - before
+        cdef double cost = self.scale.cost_at(before, loss[0])
+        cdef double slope = (self.scale.cost_at(after, loss[0]) - cost) / (after - before)
         if (position == 1 and slope < 0) or (position == 0 and slope > 0):
             slope = 0
         for axis in range(rank):

@@ -96,10 +96,10 @@ cdef class MonotonePool(CutForest):
 
     cdef int charge(self, const double* x, const double* loss) except -1 nogil:
         cdef Py_ssize_t level
-        cdef double lowest = self.scale.cost(self.scale.low, loss[0]), below = lowest, above
+        cdef double lowest = self.scale.cost_at(0, loss[0]), below = lowest, above
         cdef double largest_step = self.scale.steepness / self.levels, chance, step
         for level in range(1, self.levels + 1):
-            above = self.scale.cost(self.scale.value_at(<double>level / self.levels), loss[0])
+            above = self.scale.cost_at(<double>level / self.levels, loss[0])
             self.steps[level] = (above - below) / largest_step
             if level > 1 and self.scale.loss.form == CUSTOM and (
                 self.steps[level - 1] - self.steps[level]

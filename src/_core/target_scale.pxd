@@ -12,6 +12,9 @@ cdef class TargetScale:
     # The loss in multiples of `unit`.
     cdef double cost(self, double prediction, double target) except? -1 nogil
 
+    # The same for a position along the range. A named loss is not blurred by a large offset.
+    cdef double cost_at(self, double position, double target) except? -1 nogil
+
     # The prediction at `position` along the range, where 0 is `low` and 1 is `high`.
     cdef inline double value_at(self, double position) noexcept nogil:
         return min(self.high, self.low + (self.high - self.low) * max(position, 0.0))

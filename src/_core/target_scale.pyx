@@ -13,14 +13,20 @@ cdef class TargetScale:
         self.loss, self.low, self.high, self.unit, self.steepness = loss, low, high, unit, steepness
 
     cdef double cost(self, double prediction, double target) except? -1 nogil:
-        cdef double span = self.high - self.low, cost
+        cdef double span = self.high - self.low
         if self.loss.form == CUSTOM:
             return min(self.loss.value(prediction, target) / self.unit, LARGEST_COST)
+        return self.cost_at((prediction - self.low) / span, target) if span > 0 else 0
+
+    cdef double cost_at(self, double position, double target) except? -1 nogil:
+        cdef double span = self.high - self.low, cost
+        if self.loss.form == CUSTOM:
+            return self.cost(self.value_at(position), target)
         if span == 0:
             return 0
         # Dividing first keeps the square of a tiny span from underflowing. A target outside the
         # range ends the pool, so its cost need only be finite.
-        cost = self.loss.value(0, min(max((target - prediction) / span, -2.0), 2.0))
+        cost = self.loss.value(position, min(max((target - self.low) / span, -1.0), 2.0))
         if self.loss.form == PINBALL:
             cost /= max(self.loss.quantile, 1 - self.loss.quantile)
         return cost

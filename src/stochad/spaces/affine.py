@@ -22,20 +22,28 @@ TERMS_SHOWN = 8
 
 @dataclass(frozen=True, eq=False)
 class Affine(Curve):
-    """The function `value + (x - centre) @ weights`."""
+    """The function `value + (x - centres) / scales @ slopes`, which is `intercept + x @ weights`."""
 
-    centre: Floats
-    weights: Floats
+    centres: Floats
+    scales: Floats
+    slopes: Floats
     value: float
 
+    @property
+    def weights(self) -> Floats:
+        with np.errstate(over="ignore"):
+            return self.slopes / self.scales
+
+    @property
+    def intercept(self) -> float:
+        return float(self.value - self.centres / self.scales @ self.slopes)
+
     def predict(self, Z: ArrayLike) -> Any:
-        halves = number_table("Z", Z, len(self.weights)) / 2 - self.centre / 2
-        return self.value + 2 * (halves @ self.weights)
+        rows = number_table("Z", Z, len(self.slopes))
+        return self.value + (rows - self.centres) / self.scales @ self.slopes
 
     def _describe(self, columns: Sequence[str], classes: Sequence[Hashable]) -> str:
-        with np.errstate(all="ignore"):
-            words = f"{self.value - self.centre @ self.weights:.4g}"
-        used = np.flatnonzero(self.weights)
+        words, used = f"{self.intercept:.4g}", np.flatnonzero(self.slopes)
         for column in used[:TERMS_SHOWN]:
             weight = self.weights[column]
             words += f" {'-' if weight < 0 else '+'} {abs(weight):.4g} * {columns[column]}"
@@ -93,8 +101,7 @@ class Frame:
         """`coefficients` end with the constant, and measure from the middle of the range."""
         slopes = span * (self.basis[:, : self.rank] @ coefficients[:-1])
         value = low + span * (0.5 + coefficients[-1]) - self.offsets @ slopes
-        with np.errstate(over="ignore"):
-            return Affine(self.centres, slopes / self.scales, float(value))
+        return Affine(self.centres, np.where(slopes == 0, 1, self.scales), slopes, float(value))
 
     def state(self) -> State:
         return dict(vars(self))

@@ -58,9 +58,8 @@ class Cover(Space, ABC):
     """A regression space, for one learner."""
 
     rate: str
-    # Whether a certificate needs the inputs to be i.i.d., and the loss's Lipschitz constant.
-    samples_inputs = False
-    approximates = True
+    approximates = True  # so a certificate needs the loss's Lipschitz constant
+    samples_inputs = False  # so a certificate pays for the gaps between the sampled inputs
 
     def __init__(self, space: Any, purpose: Purpose) -> None:
         self.space = space
