@@ -11,10 +11,11 @@ from typing import Any
 
 from stochad._checks import RowError
 from stochad.cli import resume, source
+from stochad.cli.logged import LoggedBandit, logged_columns
 from stochad.cli.report import report
 from stochad.cli.resume import Checkpoints, Position
 from stochad.cli.source import Source, count, words
-from stochad.cli.tasks import SPACES, Task, make_task
+from stochad.cli.tasks import SPACES, Classify, LabelledBandit, Regress, Task
 from stochad.cli.terminal import UsageError, check_outputs, progress_bar
 from stochad.cli.totals import Totals
 from stochad.io.lines import FileError, Lines
@@ -122,10 +123,20 @@ def _check_options(args: argparse.Namespace) -> None:
         require_matplotlib()
 
 
+def _task(rows: Source, args: argparse.Namespace) -> Task:
+    if args.task == "bandit" and (names := logged_columns(rows, args)):
+        return LoggedBandit(rows, args, names)
+    if args.loss_range:
+        raise UsageError("--loss-range is for logged bandit data")
+    if args.task == "regress":
+        return Regress(rows, args)
+    return LabelledBandit(rows, args) if args.task == "bandit" else Classify(rows, args)
+
+
 def _begin(lines: Lines, args: argparse.Namespace) -> tuple[Task, Any, Position]:
     """A new run, or the checkpoint's, with `lines` at its next row."""
     if args.checkpoint is None or not os.path.exists(args.checkpoint):
-        task = make_task(Source(lines, args, [] if args.label is None else [args.label]), args)
+        task = _task(Source(lines, args, [] if args.label is None else [args.label]), args)
         task.source.note_doubts(task.features)
         return task, task.new_learner(), Position()
     learner, saved = resume.load(args.checkpoint)
@@ -133,7 +144,7 @@ def _begin(lines: Lines, args: argparse.Namespace) -> tuple[Task, Any, Position]
         raise ValueError(f"{args.checkpoint} holds a learner, but no `stochad run` to resume")
     saved.check_settings(args)
     saved.skip_learned_lines(lines, args.checkpoint)
-    task = make_task(Source(lines, args, layout=saved.layout), args)
+    task = _task(Source(lines, args, layout=saved.layout), args)
     task.resume(learner)
     return task, learner, saved.position
 

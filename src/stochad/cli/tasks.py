@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar, NamedTuple
@@ -88,7 +87,7 @@ class Task(ABC):
             raise UsageError(str(error)) from None
 
 
-class _WithClasses(Task):
+class WithClasses(Task):
     def __init__(
         self, source: Source, args: argparse.Namespace, labels: Labels, *others: Column
     ) -> None:
@@ -145,7 +144,7 @@ class _WithClasses(Task):
             return False  # The pass over the rows will name its line.
 
 
-class Classify(_WithClasses):
+class Classify(WithClasses):
     header: ClassVar[tuple[str, ...]] = ("label", "prediction", "loss", "likeliest", "probability")
 
     def __init__(self, source: Source, args: argparse.Namespace) -> None:
@@ -175,8 +174,8 @@ class Classify(_WithClasses):
         run = learner.run(self.inputs(batch), labels)
 
         def columns() -> Iterator[Iterable[Any]]:
-            yield _shown(labels)
-            yield _shown(run.predictions)
+            yield shown(labels)
+            yield shown(run.predictions)
             yield run.losses.tolist()
             yield from likeliest(run.probabilities, run.classes)
 
@@ -198,55 +197,7 @@ class LabelledBandit(Classify):
         losses[np.arange(len(labels)), list(map(places.__getitem__, labels))] = 0
         run = learner.run(self.inputs(batch), losses)
         columns = [labels, run.predictions, run.losses, run.probabilities]
-        return Played(run.losses, run.expected_losses, map(_shown, columns))
-
-
-class LoggedBandit(_WithClasses):
-    """Learns from another policy's log, and estimates its own loss by importance weighting."""
-
-    header = ("action", "prediction", "loss", "probability")
-    loss_name = "estimated loss"
-
-    def __init__(self, source: Source, args: argparse.Namespace, names: dict[str, str]) -> None:
-        places = {role: source.index(name, f"--{role}-column") for role, name in names.items()}
-        low, high = self._range = tuple(args.loss_range or (0.0, 1.0))
-        self._is_reward = "reward" in places
-        noun = "reward" if self._is_reward else "loss"
-        self._outcome = Numbers(
-            places[noun],
-            source.notation,
-            required=f"every row needs its {noun}",
-            bounds=(low, high, f"a {noun} must lie in [{low:g}, {high:g}]; see --loss-range"),
-        )
-        self._probability = Numbers(
-            places["probability"],
-            source.notation,
-            required="every row needs its probability",
-            bounds=(math.ulp(0), 1, "a probability must lie in (0, 1]"),
-        )
-        actions = source.labels(places["action"], args.similar_labels, "action")
-        super().__init__(source, args, actions, self._outcome, self._probability)
-
-    def new_learner(self) -> Any:
-        return self._build(stochad.BanditEStochAd, self._classes(), loss_range=self._range)
-
-    def play(self, learner: Any, batch: Batch) -> Played:
-        low, high = self._range
-        actions = batch.values[self.labels.index]
-        losses, chances = batch.values[self._outcome.index], batch.values[self._probability.index]
-        if self._is_reward:
-            losses = np.clip(low + (high - losses), low, high)
-        places = {action: place for place, action in enumerate(learner.actions)}
-        choices, own_chances = [], []
-        feedback = zip(actions, losses.tolist(), chances.tolist(), strict=True)
-        for x, (action, loss, chance) in zip(rows_of(self.inputs(batch)), feedback, strict=True):
-            choices.append(learner.choose(x)[0])
-            own_chances.append(learner.policy(x)[places[action]])
-            learner.learn(x, action, loss, chance)
-        with np.errstate(over="ignore"):
-            estimates = low + (losses - low) * own_chances / chances
-        columns = [actions, np.array(choices, object), estimates, np.array(own_chances)]
-        return Played(estimates, estimates, map(_shown, columns))
+        return Played(run.losses, run.expected_losses, map(shown, columns))
 
 
 class Regress(Task):
@@ -273,22 +224,7 @@ class Regress(Task):
         targets = batch.values[self.targets[0].index]
         run = learner.run(self.inputs(batch), targets)
         columns = [targets, run.predictions, run.losses]
-        return Played(run.losses, run.expected_losses, map(_shown, columns))
-
-
-def make_task(source: Source, args: argparse.Namespace) -> Task:
-    if args.task == "bandit" and (names := _logged_columns(source, args)):
-        return LoggedBandit(source, args, names)
-    if args.loss_range:
-        raise UsageError("--loss-range is for logged bandit data")
-    if args.task == "regress":
-        return Regress(source, args)
-    return LabelledBandit(source, args) if args.task == "bandit" else Classify(source, args)
-
-
-def rows_of(columns: dict[Any, Any]) -> Iterator[dict[Any, Any]]:
-    for row in zip(*(values.tolist() for values in columns.values()), strict=True):
-        yield dict(zip(columns, row, strict=True))
+        return Played(run.losses, run.expected_losses, map(shown, columns))
 
 
 def likeliest(probabilities: Floats, classes: Sequence[Any]) -> list[list[Any]]:
@@ -299,7 +235,7 @@ def likeliest(probabilities: Floats, classes: Sequence[Any]) -> list[list[Any]]:
     return [labels, [top or None for top in tops]]
 
 
-def _shown(values: Any) -> Iterable[Any]:
+def shown(values: Any) -> Iterable[Any]:
     return map(as_text, values.tolist()) if values.dtype.kind in "OU" else values.tolist()
 
 
@@ -307,25 +243,3 @@ def _label_index(source: Source, args: argparse.Namespace) -> int:
     if args.label is not None:
         return source.index(args.label, "--label")
     return max(set(range(len(source.layout.names))) - source.ignored, default=0)
-
-
-def _logged_columns(source: Source, args: argparse.Namespace) -> dict[str, str]:
-    """The column for each role in a log, or nothing if the file is a labelled one."""
-    roles = ("action", "loss", "reward", "probability")
-    given = {role: name for role in roles if (name := getattr(args, f"{role}_column")) is not None}
-    if given and args.label is not None:
-        raise UsageError("logged bandit data has no --label")
-    names = {role: role for role in roles if source.layout.find(role) is not None}
-    if "loss" in given or "reward" in given:
-        names = {role: name for role, name in names.items() if role not in ("loss", "reward")}
-    names |= given
-    if "loss" in names and "reward" in names:
-        raise UsageError("give one of --loss-column and --reward-column")
-    if len(names) == 3 and args.label is None:
-        return names
-    if given:
-        raise UsageError(
-            "logged bandit data needs --action-column, --probability-column, "
-            "and --loss-column or --reward-column"
-        )
-    return {}
