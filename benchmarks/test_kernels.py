@@ -1,0 +1,27 @@
+"""Each halfspace engine beside NumPy, for pytest-benchmark: `pytest benchmarks/test_kernels.py`."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from halfspace_streams import NumpyPool, chances, grid_of, stream
+
+from stochad._core.halfspace_dense import DensePool
+from stochad._core.halfspace_tree import TreePool
+
+ENGINES = {
+    "numpy": NumpyPool,
+    "dense": DensePool,
+    "dense-portable": partial(DensePool, vectorised=False),
+    "tree": TreePool,
+}
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("experts", [2**14, 2**18])
+def test_128_rounds_of_noise(benchmark, experts, engine):
+    grid, (X, y) = grid_of(experts), stream(128, noise=0.5)
+    pool = ENGINES[engine](grid, 0.02)
+    assert np.abs(chances(pool, X, y) - chances(DensePool(grid, 0.02), X, y)).max() < 1e-9
+    benchmark.group = f"{grid.size:,} halfplanes"
+    benchmark.pedantic(chances, (pool, X, y), rounds=5)
