@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
@@ -31,6 +31,8 @@ class Plan:
     key: int
     known: Floats | None = None
     unlabelled: Floats | None = None
+    # Two epochs in place of the first eight, which cost more to start than to play.
+    long_start: bool = False
 
     @property
     def head_start(self) -> int:
@@ -43,6 +45,8 @@ class Plan:
     def epoch_at(self, played: int) -> tuple[int, int]:
         """The rounds before the start and the end of the epoch that follows `played` rounds."""
         start, end = 0, 1 if self.first_rows is None else len(self.first_rows)
+        if self.long_start and self.first_rows is None:
+            start, end = (0, 15) if played < 15 else (15, 255)
         while end <= played:
             start, end = end, 2 * end + self.head_start + 1
         return start, end
@@ -142,10 +146,8 @@ class ColdLane(PoolLane):
         """Every epoch with a round in it. Unless `scored`, the last one's best loss is left out."""
         if self.epoch is None or (pool := self._in_play()) is None:
             return list(self.finished)
-        latest = Epoch(**asdict(self.epoch))
-        latest.played = self.rounds - latest.start
-        latest.best = pool.best_loss() if scored else 0.0
-        return [*self.finished, latest]
+        played, best = self.rounds - self.epoch.start, pool.best_loss() if scored else 0.0
+        return [*self.finished, replace(self.epoch, played=played, best=best)]
 
     def stray_rounds(self) -> int:
         """How many of the first epoch's inputs were not among `known_inputs`, counting repeats."""

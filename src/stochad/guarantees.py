@@ -101,8 +101,8 @@ def shortfalls(lane: ColdLane) -> list[str]:
             else:
                 cause = "history" if epoch.used == epoch.kept else "max_experts"
             sentences.append(
-                f"The budget ({cause}) has cost the paper's rate: at round {epoch.start + 1:,} the "
-                f"grid was thinned to {epoch.used:,} inputs where the rate needs {needed:,}. "
+                f"The budget ({cause}) has cost the paper's rate: an epoch of {epoch.length:,} "
+                f"rounds had a grid on {epoch.used:,} inputs, where the rate needs {needed:,}. "
                 "Regret gains a term of order n d log(n) / s for s inputs; "
                 "the certificate includes it."
             )

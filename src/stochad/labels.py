@@ -5,7 +5,6 @@ from __future__ import annotations
 import numbers
 from collections.abc import Hashable, Iterable
 from contextlib import suppress
-from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -69,27 +68,39 @@ class Labels:
 
     def indices(self, y: Any, rows: int) -> tuple[Indices, dict[int, Hashable]]:
         """Each label's index, and by row the labels that are new. It changes nothing."""
+        if self._are_indices(y, rows):
+            return y.astype(np.intp), {}
         values = one_a_row("y", y, rows)
-        try:
-            indices = np.fromiter(map(self.index.get, values, repeat(-1)), np.intp, rows)
-        except TypeError:
-            indices = np.fromiter(map(self.find, values), np.intp, rows)
         index, arrivals = dict(self.index), {}
-        for row in np.flatnonzero(indices < 0).tolist():
-            value = values[row]
-            if not self.growing or _unfit(value):
-                raise RowError(row, self.refusal(value))
-            if value not in index:
+        try:
+            distinct = dict.fromkeys(values)
+        except TypeError:
+            row = next(row for row, value in enumerate(values) if _unfit(value))
+            raise RowError(row, self.refusal(values[row])) from None
+        if new := [value for value in distinct if value not in index]:
+            first_rows = dict(zip(reversed(values), range(rows - 1, -1, -1), strict=True))
+            for value in new:
+                if not self.growing or _unfit(value):
+                    raise RowError(first_rows[value], self.refusal(value))
                 if len(index) == MAX_CLASSES:
                     raise RowError(
-                        row,
+                        first_rows[value],
                         f"label {plain(value)!r} would pass the limit of {MAX_CLASSES:,} classes; "
                         "if the label is a quantity, use regression",
                     )
                 index[value] = len(index)
-                arrivals[row] = value
-            indices[row] = index[value]
-        return indices, arrivals
+                arrivals[first_rows[value]] = value
+        return np.fromiter(map(index.__getitem__, values), np.intp, rows), arrivals
+
+    def _are_indices(self, y: Any, rows: int) -> bool:
+        """The common case, which needs no Python object for each row."""
+        return (
+            type(y) is np.ndarray
+            and y.shape == (rows,)
+            and y.dtype.kind in "biu"
+            and self.values == list(range(len(self)))
+            and bool(rows and y.min() >= 0 and int(y.max()) < len(self))
+        )
 
     def refusal(self, value: Any) -> str:
         if fault := _unfit(value):

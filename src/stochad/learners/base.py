@@ -163,6 +163,7 @@ class Learner(Saveable):
             self._core.key ^ 2,
             self._known,
             self._unlabelled,
+            long_start=settings.auto,
         )
         cold = self._cold_lane(plan, width)
         advised = [ExpertLane(width, task.outputs) for _ in self._experts]
@@ -238,7 +239,7 @@ class Learner(Saveable):
         else:
             rate = f"is {self._rate()}"
         claim = f"regret against {self._rival()} {rate}"
-        sentences = [f"Assuming {assumption}, and whatever the labels, {claim}."]
+        sentences = [f"Assuming {assumption}, and whatever the feedback, {claim}."]
         if self._mixes():
             lanes = 1 + settings.warm + len(self._experts)
             overhead = mixing.overhead(self._task(1).kind, lanes, auto=settings.auto)
@@ -333,5 +334,7 @@ class Learner(Saveable):
         loop.rounds = whole_number("rounds", state["rounds"], 0, MOST_ROUNDS)
         loop.draws = whole_number("draws", state["draws"], 0, MOST_ROUNDS)
         loop.loss = finite_number("loss", state["loss"])
-        if loop.rounds != (0 if self._cold is None else self._cold.rounds):
+        # Auto rests its cold lane while that is far behind, so the lane may have fewer rounds.
+        played = 0 if self._cold is None else self._cold.rounds
+        if played > loop.rounds or bool(played) != bool(loop.rounds):
             raise ValueError("its counts of rounds disagree")

@@ -42,7 +42,11 @@ class AutoStumps(Stumps):
         return super()._restore_grid(state, width, classes)
 
     def _capacity(self, max_experts: int, width: int, classes: int) -> int:
-        return super()._capacity(max_experts, width, max(2, classes))
+        capacity = super()._capacity(max_experts, width, max(2, classes))
+        if classes > 2 and width * classes * (classes - 1) > 200:
+            # A round then costs about 2 ns for each column, class and row: hold it near 30 us.
+            return min(capacity, max(8, 2**14 // (width * classes)))
+        return capacity
 
 
 def always_the_only_class(x: Floats) -> int:
