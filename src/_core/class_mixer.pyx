@@ -87,6 +87,7 @@ cdef class ClassMixer(Mixer):
             for output in range(self.outputs if lane >= self.resting else 0):
                 self.losses[lane] += self.advice[lane, output] * feedback.loss[output]
         self.teach(x, feedback)
+        self.charge()
         if label < 0:
             label = 0
             for output in range(self.outputs):

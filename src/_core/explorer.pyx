@@ -11,8 +11,8 @@ from stochad._core.lane cimport Feedback, Lane
 from stochad._core.mean_model cimport MeanModel
 
 cdef double ACTION_TREES = 8.0
-cdef double GREED = 2.0
-cdef double HOPE = 1.0
+cdef double GREED = 8.0
+cdef double HOPE = 2.0
 
 
 @cython.final

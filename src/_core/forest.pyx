@@ -80,18 +80,20 @@ cdef void estimate(
     cdef Py_ssize_t output, stride = (<Tree>self.members[index]).stride
     cdef Py_ssize_t large = self.coarse[index], small = self.medium[index]
     cdef Py_ssize_t leaf = self.paths[index][self.depths[index] - 1]
-    cdef double root_scale = 1.0 / max(nodes[0].rows, 1), value = 0
-    cdef double large_scale = 1 / (nodes[large].rows + SMOOTHING)
-    cdef double small_scale = 1 / (nodes[small].rows + SMOOTHING)
-    cdef double leaf_scale = 1 / (nodes[leaf].rows + SMOOTHING)
+    # In regression nothing is borrowed, or one wild target would reach every leaf.
+    cdef double value = 0, borrowed = 0 if self.splitter.regression else SMOOTHING
+    cdef double root_scale = 1.0 / max(nodes[0].rows, 1)
+    cdef double large_scale = 1 / (max(nodes[large].rows, 1) + borrowed)
+    cdef double small_scale = 1 / (max(nodes[small].rows, 1) + borrowed)
+    cdef double leaf_scale = 1 / (max(nodes[leaf].rows, 1) + borrowed)
     for output in range(self.outputs):
         value = sums[output] * root_scale
-        value = (sums[large * stride + output] + SMOOTHING * value) * large_scale
+        value = (sums[large * stride + output] + borrowed * value) * large_scale
         if coarse != NULL:
             coarse[output] += share * value
-        value = (sums[small * stride + output] + SMOOTHING * value) * small_scale
+        value = (sums[small * stride + output] + borrowed * value) * small_scale
         medium[output] += share * value
-        value = (sums[leaf * stride + output] + SMOOTHING * value) * leaf_scale
+        value = (sums[leaf * stride + output] + borrowed * value) * leaf_scale
         fine[output] += share * value
     self.leaves[index] = value
 

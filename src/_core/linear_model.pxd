@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int64_t
+from libc.stdint cimport int32_t, int64_t
 from libcpp.vector cimport vector
 
 
@@ -16,6 +16,7 @@ cdef class LinearModel:
     cdef double[::1] centres
     cdef double[::1] scales         # 0 until a column has varied
     cdef double[:, ::1] sample      # for each column, some recent cells
+    cdef vector[int32_t] habits     # for each column, whether it is usually filled or a gap
 
     # A gap or a category has a weight in a hashed slot. Both are empty until one is seen.
     cdef vector[double] slot_weights  # one row an output

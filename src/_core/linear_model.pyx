@@ -5,7 +5,7 @@ from libc.math cimport fabs, sqrt
 from libc.stdint cimport uint64_t
 from libcpp.algorithm cimport nth_element
 
-from stochad._core.arrays cimport doubles, load_doubles
+from stochad._core.arrays cimport doubles, integers, load_doubles, load_integers
 from stochad._core.cells cimport category_of, is_number
 from stochad._core.draws cimport scramble
 from stochad._core.kalman cimport absorb, add_scaled, dot, project
@@ -13,15 +13,25 @@ from stochad._core.kalman cimport absorb, add_scaled, dot, project
 import numpy as np
 
 from stochad._checks import saved_array, whole_number
-from stochad._saved import saved_between
+from stochad._saved import saved_between, saved_indices
 
 cdef enum:
     BLOCK = 32   # weights are correlated only within a block, so a round is linear in the width
     SAMPLE = 64
     SLOTS = 16384
 
+# A column's habit. Only a break from it has a weight, so sparse rows have few active slots.
+cdef enum:
+    UNSEEN
+    FILLED
+    EMPTY
+
 cdef double REACH = 6.0  # standardised cells are clipped here
 cdef double SLOT_PRIOR = 0.5
+
+
+cdef inline bint is_gap(double cell) noexcept nogil:
+    return not is_number(cell) and category_of(cell) == 0
 
 
 cdef void measure(const double* cells, double* centre, double* scale) noexcept nogil:
@@ -51,6 +61,11 @@ cdef void reframe(LinearModel self, Py_ssize_t column) noexcept nogil:
     # If a column has left its frame, give it a new one, keep its effect and relearn its weight.
     cdef double centre = 0, scale = 0, old = self.scales[column], shift, stretch
     cdef Py_ssize_t output, other, entry = column + 1, start = entry // BLOCK * BLOCK
+    cdef Py_ssize_t filled = 0, sampled = min(self.rounds, <int64_t>SAMPLE)
+    for other in range(sampled):
+        filled += not is_gap(self.sample[column, other])
+    if 4 * filled > 3 * sampled or 4 * filled < sampled:
+        self.habits[column] = FILLED if 2 * filled > sampled else EMPTY
     measure(&self.sample[column, 0], &centre, &scale)
     if scale == 0 or old == 0:
         return
@@ -71,6 +86,8 @@ cdef void observe(LinearModel self, const double* x) noexcept nogil:
     cdef Py_ssize_t column
     cdef int64_t rounds = self.rounds
     for column in range(self.width):
+        if self.habits[column] == UNSEEN:
+            self.habits[column] = EMPTY if rounds or is_gap(x[column]) else FILLED
         if self.scales[column] == 0 and is_number(x[column]):
             if is_number(self.centres[column]):
                 self.scales[column] = fabs(x[column] / 2 - self.centres[column])
@@ -98,19 +115,23 @@ cdef class LinearModel:
         self.grow(width, outputs)
 
     cdef void predict(self, const double* x, double* scores) noexcept nogil:
-        cdef Py_ssize_t column, output, index, size = self.width + 1
+        cdef Py_ssize_t column, output, index, habit, size = self.width + 1
         cdef double value
         cdef uint64_t key
-        cdef bint hashed = not self.slot_variances.empty()
+        cdef bint unusual, hashed = not self.slot_variances.empty()
         self.active = 0
         for column in range(self.width):
-            value = 0
-            if not is_number(x[column]):
-                key = scramble(column) ^ category_of(x[column])
-                self.slots[self.active] = scramble(key) % SLOTS
+            value, habit = 0, self.habits[column]
+            if is_number(x[column]):
+                key, unusual = 1, habit == EMPTY
+                if self.scales[column] > 0:
+                    value = (x[column] / 2 - self.centres[column]) / self.scales[column]
+            else:
+                key = category_of(x[column])
+                unusual = habit == FILLED or (habit == EMPTY and key != 0)
+            if unusual:
+                self.slots[self.active] = scramble(scramble(column) ^ key) % SLOTS
                 self.active += 1
-            elif self.scales[column] > 0:
-                value = (x[column] / 2 - self.centres[column]) / self.scales[column]
             self.inputs[column + 1] = min(max(value, -REACH), REACH)
         self.variance = 0
         for index in range((size + BLOCK - 1) // BLOCK):
@@ -170,6 +191,7 @@ cdef class LinearModel:
         self.sample = np.vstack([self.sample, np.full((added, SAMPLE), np.nan)])
         self.inputs, self.gain = np.ones((2, width + 1))
         self.slots.resize(width)
+        self.habits.resize(width, UNSEEN)
         self.slot_weights.resize(outputs * self.slot_variances.size())
         self.width, self.outputs = width, outputs
 
@@ -177,7 +199,9 @@ cdef class LinearModel:
         """The numeric columns with the largest weights, in words."""
         sizes = np.abs(self.weights)[:, 1:].max(axis=0)
         order = [c for c in np.argsort(-sizes, kind="stable")[:3] if sizes[c] > sizes.max() / 10]
-        names = [str(columns[c]) for c in order] + ["categories"] * (self.slot_variances.size() > 0)
+        names = [str(columns[c]) for c in order]
+        if self.slot_variances.size():
+            names.append("categories or gaps")
         return "relying on " + ", ".join(names) if names else "no column stands out"
 
     def state(self):
@@ -188,6 +212,7 @@ cdef class LinearModel:
             "centres": np.array(self.centres),
             "scales": np.array(self.scales),
             "sample": np.array(self.sample),
+            "habits": integers(self.habits),
             "slot_weights": doubles(self.slot_weights),
             "slot_variances": doubles(self.slot_variances),
         }
@@ -199,6 +224,7 @@ cdef class LinearModel:
         self.centres = saved_array(state, "centres", self.width, finite=False)
         self.scales = saved_array(state, "scales", self.width)
         self.sample = saved_array(state, "sample", self.width, SAMPLE, finite=False)
+        load_integers(self.habits, saved_indices(state, "habits", UNSEEN, EMPTY + 1, self.width))
         slots = SLOTS if np.size(state["slot_variances"]) else 0
         load_doubles(self.slot_variances, saved_between(state, "slot_variances", 0, 1e9, slots))
         load_doubles(self.slot_weights, saved_array(state, "slot_weights", self.outputs * slots))

@@ -1,19 +1,18 @@
 """Lanes made of lanes, weighed by AdaHedge (de Rooij, van Erven, Grünwald and Koolen, 2014)."""
 
 from cpython.object cimport PyObject
-from libc.math cimport INFINITY, exp, expm1, fabs, isnan, log, log1p, sqrt
-from libc.stdint cimport uint64_t
+from libc.math cimport INFINITY, exp, expm1, log, log1p, sqrt
 from libcpp.vector cimport vector
 
-from stochad._core.draws cimport keyed_uniform, pick
 from stochad._core.lane cimport Feedback, Lane
 from stochad._core.pool_lane cimport PoolLane
-from stochad._core.target_loss cimport CUSTOM, SQUARED, TargetLoss
 
 import numpy as np
 
 from stochad._checks import whole_number
 from stochad._saved import saved_between
+
+cdef double TOLL = 3
 
 
 cdef class Mixer(Lane):
@@ -89,7 +88,6 @@ cdef class Mixer(Lane):
         cdef Py_ssize_t lane
         for lane in range(self.count - 1, self.resting - 1, -1):
             (<Lane>self.members[lane]).update(x, feedback)
-        self.charge()
         return 0
 
     def grow(self, Py_ssize_t width, Py_ssize_t outputs):
@@ -133,7 +131,8 @@ cdef class BanditMixer(Mixer):
     """A mix under bandit feedback, on loss estimates with implicit exploration (Neu, 2015).
 
     A pool's lane learns from the mix's draws, which can starve it. So it is charged its mix loss,
-    the quantity that its own proof bounds whoever draws.
+    the quantity that its own proof bounds whoever draws. That flatters it by a term in its rate,
+    enough to outweigh a lane that is only a little better, so it also pays a toll of that order.
     """
 
     cdef vector[bint] pooled
@@ -152,71 +151,9 @@ cdef class BanditMixer(Mixer):
             estimate = feedback.cost / (feedback.probability + max(exploration, rate / 2))
             if rate > 1e-100:
                 self.losses[lane] = -log1p(chance * expm1(-rate * estimate)) / rate
+                self.losses[lane] += min(TOLL * self.outputs * rate, 1.0)
             else:
                 self.losses[lane] = chance * estimate
-        return self.teach(x, feedback)
-
-
-cdef class TargetMixer(Mixer):
-    """A mix of predictions: their weighted mean if the loss is convex, else one drawn by weight."""
-
-    cdef TargetLoss loss
-    cdef uint64_t seed
-    # AdaHedge has no scale, so losses are kept relative to the largest and cannot overflow.
-    cdef double unit
-
-    def __init__(self, width, lanes, prior, TargetLoss loss not None, uint64_t seed):
-        super().__init__(width, 1, lanes, prior)
-        self.loss = loss
-        self.seed = seed
-
-    cdef int distribution(self, const double* x, double* out) except -1 nogil:
-        cdef Py_ssize_t lane
-        cdef double low = INFINITY, high = -INFINITY
-        cdef double* advice = &self.advice[0, 0]
-        cdef double mean = 0
-        for lane in range(self.count):
-            (<Lane>self.members[lane]).distribution(x, advice + lane)
-            if isnan(advice[lane]):  # it abstains
-                advice[lane] = advice[0]
-            mean += self.shares[lane] * advice[lane]
-            low, high = min(low, advice[lane]), max(high, advice[lane])
-        if self.loss.convex:
-            out[0] = min(max(mean, low), high)  # rounding may not leave the lanes' range
-        else:
-            lane = pick(&self.shares[0], self.count, keyed_uniform(self.seed, self.rounds, 0))
-            out[0] = advice[lane]
+        self.teach(x, feedback)
+        self.charge()
         return 0
-
-    cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
-        cdef Py_ssize_t lane
-        cdef double prediction, shrink, unit = self.unit, target = feedback.loss[0]
-        cdef bint squared = self.loss.form == SQUARED
-        for lane in range(self.count):
-            prediction = self.advice[lane, 0]
-            if self.loss.form == CUSTOM:
-                self.losses[lane] = self.loss.value(prediction, target)
-            elif squared:
-                self.losses[lane] = fabs(prediction / 2 - target / 2)
-            else:
-                self.losses[lane] = self.loss.value(prediction / 2, target / 2)
-            unit = max(unit, self.losses[lane])
-        if unit > self.unit:
-            shrink = (self.unit / unit) * (self.unit / unit if squared else 1)
-            self.unit = unit
-            self.gap *= shrink
-            for lane in range(self.count):
-                self.lags[lane] *= shrink
-            self.reweigh()
-        if unit > 0:
-            for lane in range(self.count):
-                self.losses[lane] /= unit
-                self.losses[lane] *= self.losses[lane] if squared else 1
-        return self.teach(x, feedback)
-
-    def state(self):
-        return super().state() | {"unit": np.array(self.unit)}
-
-    def restore(self, state):
-        super().restore(state)
-        self.unit = saved_between(state, "unit", 0, INFINITY)

@@ -54,10 +54,12 @@ cdef class Predictor(Lane):
 
     cdef int distribution(self, const double* x, double* out) except -1 nogil:
         cdef Py_ssize_t offset, best = 0
+        cdef double typical
         self.model.predict(x)
         if self.loss.form != SQUARED:
             self.spreads.predict(x)
-            self.spread = 0.8 * self.spreads.views[COARSE] + 0.2 * self.model.typical_miss()
+            typical = self.model.typical_miss()
+            self.spread = min(max(self.spreads.views[COARSE], typical / 20), 20 * typical)
             for offset in range(OFFSETS):
                 if self.records[offset] < self.records[best]:
                     best = offset

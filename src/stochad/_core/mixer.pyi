@@ -1,7 +1,6 @@
 from collections.abc import Sequence
 
 from stochad._core.lane import Lane
-from stochad._core.target_loss import TargetLoss
 from stochad._types import Floats
 
 class Mixer(Lane):
@@ -14,13 +13,3 @@ class Mixer(Lane):
     ) -> None: ...
 
 class BanditMixer(Mixer): ...
-
-class TargetMixer(Mixer):
-    def __init__(
-        self,
-        width: int,
-        lanes: dict[str, Lane],
-        prior: Sequence[float],
-        loss: TargetLoss,
-        seed: int,
-    ) -> None: ...

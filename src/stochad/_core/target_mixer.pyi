@@ -1,0 +1,15 @@
+from collections.abc import Sequence
+
+from stochad._core.lane import Lane
+from stochad._core.mixer import Mixer
+from stochad._core.target_loss import TargetLoss
+
+class TargetMixer(Mixer):
+    def __init__(
+        self,
+        width: int,
+        lanes: dict[str, Lane],
+        prior: Sequence[float],
+        loss: TargetLoss,
+        seed: int,
+    ) -> None: ...
