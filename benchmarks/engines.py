@@ -39,7 +39,7 @@ def micros(pool, X, y, repeats=1):
 
 @cache
 def numpy_micros(experts, width=2):
-    return micros(NumpyPool(grid_of(experts, width), 0.05), *stream(2**25 // experts, width), 5)
+    return micros(NumpyPool(grid_of(experts, width), 0.05), *stream(2**26 // experts, width), 3)
 
 
 def kernels():
@@ -49,6 +49,7 @@ def kernels():
     rows = []
     for name, engine, rounds, target in [
         ("NumPy", NumpyPool, 256, ""),
+        ("NumPy, in blocks", partial(NumpyPool, block=2**14), 256, ""),
         ("dense, portable", partial(DensePool, vectorised=False), 256, ""),
         ("dense", DensePool, 1024, "6x"),
         ("tree, portable", partial(TreePool, vectorised=False), 4096, ""),

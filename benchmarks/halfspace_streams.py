@@ -63,43 +63,49 @@ class NumpyPool:
 
     It tests each plane once for both of its directions, allocates nothing in a round, multiplies
     weights where it can, and remakes them from exact losses only before they could underflow.
+    With `block`, that many planes at a time go through many rounds, as in the dense engine.
     """
 
-    def __init__(self, grid, eta):
+    def __init__(self, grid, eta, block=None):
         self.grid, self.eta = grid, eta
         # The constants are the two directions of a plane that everything is above.
         constants = np.eye(len(grid.centre) + 1)[-1]
         self.planes = np.vstack([grid.planes, constants]).T.copy()
         count = self.planes.shape[1]
+        self.block = block or count
         self.weights = np.ones((2, count))  # first with class 1 above, then with class 0 above
         self.wrong = np.zeros(count, np.int32)  # the first direction's losses give the second's
-        self.rounds = 0
-        self.above, self.spare = np.empty((2, count))
-        self.sides = np.empty(count, bool)
+        self.rounds = self.remade = 0
 
     def run(self, X, y):
         """The weight on class 1 in each round."""
         units = np.column_stack([(X - self.grid.centre) / self.grid.scale, np.ones(len(X))])
-        weights, above, spare, sides = self.weights, self.above, self.spare, self.sides
-        factor, chances = math.exp(-self.eta), np.empty(len(X))
-        totals = weights.sum(axis=1)
-        for row, label in enumerate(y):
-            np.greater(np.matmul(units[row], self.planes, out=spare), 0, out=sides)
+        sums = np.zeros((len(X), 2))
+        step = max(1, int(10 / self.eta))  # running totals lose digits as they shrink
+        for start in range(0, len(X), step):
+            if self.eta * (self.rounds - self.remade) > 300:
+                losses = np.stack([self.wrong, self.rounds - self.wrong])
+                np.exp(-self.eta * (losses - losses.min()), out=self.weights)
+                self.remade = self.rounds
+            rows = slice(start, start + step)
+            for first in range(0, len(self.wrong), self.block):
+                self.play(slice(first, first + self.block), units[rows], y[rows], sums[rows])
+            self.rounds += len(y[rows])
+        return sums[:, 0] / sums[:, 1]
+
+    def play(self, part, units, y, sums):
+        planes, weights, wrong = self.planes[:, part], self.weights[:, part], self.wrong[part]
+        (above, spare), sides = np.empty((2, len(wrong))), np.empty(len(wrong), bool)
+        factor, totals = math.exp(-self.eta), weights.sum(axis=1).tolist()
+        for row, label in enumerate(y.tolist()):
+            np.greater(np.matmul(units[row], planes, out=spare), 0, out=sides)
             np.copyto(above, sides)
-            upper = weights @ above
-            chances[row] = (upper[0] + totals[1] - upper[1]) / totals.sum()
+            upper = (weights @ above).tolist()
+            sums[row] += upper[0] + totals[1] - upper[1], sum(totals)
             # Direction `label` errs above the plane, and the other below it.
             np.multiply(above, factor - 1, out=above)
             weights[label] *= np.add(above, 1, out=spare)
             weights[1 - label] *= np.subtract(factor, above, out=spare)
             totals[label] += (factor - 1) * upper[label]
             totals[1 - label] = factor * totals[1 - label] + (1 - factor) * upper[1 - label]
-            self.wrong += np.logical_not(sides, out=sides) if label else sides
-            self.rounds += 1
-            if self.rounds % max(1, int(10 / self.eta)) == 0:
-                totals = weights.sum(axis=1)
-            if self.rounds % max(1, int(300 / self.eta)) == 0:
-                losses = np.stack([self.wrong, self.rounds - self.wrong])
-                np.exp(-self.eta * (losses - losses.min()), out=weights)
-                totals = weights.sum(axis=1)
-        return chances
+            wrong += np.logical_not(sides, out=sides) if label else sides

@@ -17,6 +17,12 @@ ENGINES = {
 }
 
 
+def test_the_baseline_is_right_after_remaking_its_weights():
+    grid, (X, y) = grid_of(2**10), stream(1500, flip_at=500)
+    truth = chances(DensePool(grid, 1.0), X, y)
+    assert np.abs(NumpyPool(grid, 1.0, block=100).run(X, y) - truth).max() < 1e-9
+
+
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize("experts", [2**14, 2**18])
 def test_128_rounds_of_noise(benchmark, experts, engine):

@@ -137,6 +137,7 @@ Size scan(const Shape& shape, const double* box, int face, const double* log, st
     Size count = 0;
     for (std::int32_t round = begin; round < end; ++round) {
         const double *units = log + round * (width + classes), *row = box;
+        quads::prefetch(log + std::min(round + 64, end) * (width + classes), 1);
         double least = row[0], most = row[FAN];
         for (Size j = 0; j < width; ++j) {
             if (j == face) {
@@ -155,6 +156,13 @@ Size scan(const Shape& shape, const double* box, int face, const double* log, st
     return count;
 }
 
+// A round from a list. After a long sleep these lie far apart, so a later one is asked for too.
+INLINED const double* listed(const double* log, Size step, const std::int32_t* list, Size at,
+                             Size count) {
+    quads::prefetch(log + list[std::min<Size>(at + 16, count - 1)] * step, 1);
+    return log + list[at] * step;
+}
+
 // For each listed round, sets a bit for each child that it crosses, and adds its losses to the
 // sums of the others. Each entry of `sums` is FAN wide.
 template <int D, int M>
@@ -165,7 +173,7 @@ void tally_node(const Shape& shape, const double* boxes, int face, const double*
     double* sums = M == 2 ? two : given;
     if constexpr (M == 2) for (int at = 0; at < 4 * FAN; at += 4) store(two + at, load(given + at));
     for (Size at = 0; at < count; ++at) {
-        const double* units = log + list[at] * (width + classes);
+        const double* units = listed(log, width + classes, list, at, count);
         Quad above[2], below[2];
         test_boxes<D>(shape, boxes, face, units, above, below);
         crossed[at] = std::uint8_t(~(packed<2>(above) | packed<2>(below)));
@@ -198,7 +206,7 @@ void tally_leaf(const Shape& shape, const double* planes, int face, const double
         }
     }
     for (Size at = 0; at < count; ++at) {
-        const double *units = log + list[at] * (width + classes), *loss = units + width;
+        const double *units = listed(log, width + classes, list, at, count), *loss = units + width;
         Quad above[QUADS];
         test_planes<D>(shape, planes, face, units, above);
         if constexpr (M == 2) {
