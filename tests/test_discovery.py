@@ -90,3 +90,11 @@ def test_a_refused_batch_adds_no_column_or_class(X, y, message):
     with pytest.raises(ValueError, match=message):
         learner.run(X, y)
     assert pickle.dumps(learner) == before
+
+
+def test_no_probability_rounds_above_one():
+    X = np.random.default_rng(0).random((40, 3))
+    for seed in range(30):
+        learner = sa.EStochAd(seed=seed)
+        run = learner.run(X, [0] * 40)
+        assert max(run.probabilities.max(), run.policies.max(), *learner.predict_proba(X[0])) <= 1

@@ -1,6 +1,7 @@
 """Finite, and spaces that users write."""
 
 import numpy as np
+import pandas as pd
 import pytest
 import reference_learner as reference
 from hypothesis import given
@@ -90,3 +91,15 @@ def test_best_in_hindsight_reads_labels_as_users_expect():
         sa.best_in_hindsight(Strips(), X, [0, 0, 1, 1])
     with pytest.raises(ValueError, match="Stumps"):
         sa.best_in_hindsight(sa.Auto(), X, [0, 0, 1, 1])
+
+
+def test_names_are_matched_in_hindsight_and_in_named_tuples():
+    frame = pd.DataFrame({"a": [1, 2, 3, 4], "b": [4, 1, 3, 2]})
+    turned = frame[["b", "a"]]
+    best = sa.best_in_hindsight(sa.Stumps(), frame, [0, 0, 1, 1])
+    assert best.hypothesis.predict(turned).tolist() == [0, 0, 1, 1]
+    learner = sa.EStochAd(sa.Stumps())
+    learner.run(frame.to_records(index=False), [0, 0, 1, 1])
+    first = next(turned.itertuples(index=False))
+    assert learner.policy(first).tolist() == learner.policy([1, 4]).tolist()
+    assert learner.policy(first).tolist() != learner.policy([4, 1]).tolist()

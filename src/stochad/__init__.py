@@ -1,29 +1,50 @@
 """Online learning with i.i.d. inputs and adversarial labels."""
 
-from importlib import import_module
-from typing import Any
+from importlib import import_module as _import_module
+from types import ModuleType as _ModuleType
 
-_HOMES = {
-    "Auto": "spaces.auto",
-    "BanditEStochAd": "learners.bandit",
-    "EStochAd": "learners.classifier",
-    "EStochAdRegressor": "learners.regressor",
-    "Exp4": "exp4",
-    "Finite": "spaces.finite",
-    "GridTooLarge": "spaces.base",
-    "Halfspaces": "spaces.halfspaces",
-    "Hedge": "hedge",
-    "Intervals": "spaces.intervals",
-    "Linear": "spaces.linear",
-    "Monotone": "spaces.monotone",
-    "Stumps": "spaces.stumps",
-    "Thresholds": "spaces.thresholds",
-    "best_in_hindsight": "hindsight",
-    "load": "checkpoint",
-}
+from stochad import bounds
+from stochad.checkpoint import load
+from stochad.exp4 import Exp4
+from stochad.hedge import Hedge
+from stochad.hindsight import best_in_hindsight
+from stochad.learners.bandit import BanditEStochAd
+from stochad.learners.classifier import EStochAd
+from stochad.learners.regressor import EStochAdRegressor
+from stochad.spaces.auto import Auto
+from stochad.spaces.base import GridTooLarge
+from stochad.spaces.finite import Finite
+from stochad.spaces.halfspaces import Halfspaces
+from stochad.spaces.intervals import Intervals
+from stochad.spaces.linear import Linear
+from stochad.spaces.monotone import Monotone
+from stochad.spaces.stumps import Stumps
+from stochad.spaces.thresholds import Thresholds
+
+__version__ = "0.1.0"
+__all__ = [
+    "Auto",
+    "BanditEStochAd",
+    "EStochAd",
+    "EStochAdRegressor",
+    "Exp4",
+    "Finite",
+    "GridTooLarge",
+    "Halfspaces",
+    "Hedge",
+    "Intervals",
+    "Linear",
+    "Monotone",
+    "Stumps",
+    "Thresholds",
+    "best_in_hindsight",
+    "bounds",
+    "load",
+]
 
 
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(name)
-    return getattr(import_module(f"stochad.{_HOMES[name]}"), name)
+def __getattr__(name: str) -> _ModuleType:
+    # These load other libraries, so they wait until they are asked for.
+    if name in ("baselines", "games", "sim"):
+        return _import_module(f"stochad.{name}")
+    raise AttributeError(f"module 'stochad' has no attribute {name!r}")

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -66,8 +67,10 @@ def number_range(name: str, value: Any) -> tuple[float, float]:
 
 def number_table(name: str, values: Any, width: int | None = None, entry: str = "column") -> Floats:
     """`values` as a C-ordered table of finite doubles. A flat sequence is one column."""
+    if isinstance(values, Mapping):
+        raise ValueError(f"{name} must be a table of numbers in order, not a dict")
     if np.ma.isMaskedArray(values) and values.dtype.kind in "biuf":
-        values = values.astype(np.float64).filled(np.nan)
+        values = np.ma.filled(values.astype(np.float64), np.nan)
     try:
         table = np.asarray(values)
     except ValueError:
@@ -88,7 +91,7 @@ def number_table(name: str, values: Any, width: int | None = None, entry: str = 
     return table
 
 
-def wrong_width(name: str, found: int, width: int | None, entry: str) -> str:
+def wrong_width(name: str, found: int, width: int | None, entry: str = "column") -> str:
     return f"{name} has width {found}; expected {width or 'at least 1'} {entry}(s)"
 
 
@@ -135,7 +138,9 @@ def saved_array(
         not isinstance(array, np.ndarray)
         or array.dtype != dtype
         or array.ndim != len(shape)
-        or any(wanted not in (None, found) for wanted, found in zip(shape, array.shape, strict=True))
+        or any(
+            wanted not in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
+        )
         or (finite and not np.isfinite(array).all())
     ):
         raise ValueError(f"the saved array {name!r} does not fit the learner")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -51,13 +51,17 @@ class Columns:
     def read_row(self, x: Any) -> Batch:
         if hasattr(x, "to_dict") and hasattr(x, "index") and not hasattr(x, "columns"):
             x = x.to_dict()  # a row of a pandas frame
-        one_row_table = hasattr(x, "columns") or getattr(x, "ndim", 0) >= 2
-        batch = self.read(x if one_row_table else [x], "x")
-        if len(batch.table) != 1:
-            raise ValueError(f"x must be one row, not {len(batch.table)}; use run for many")
-        return batch
+        if not hasattr(x, "columns") and getattr(x, "ndim", 0) < 2:
+            x = [x]
+        if len(x) != 1:
+            raise ValueError(f"x must be one row, not {len(x)}; use run for many")
+        return self.read(x, "x")
 
     def read(self, X: Any, name: str = "X") -> Batch:
+        if isinstance(X, Iterator) or hasattr(X, "collect"):
+            raise ValueError(f"{name} is lazy; pass its rows in batches, as lists or frames")
+        if isinstance(X, np.ndarray) and X.dtype.names:
+            X = {column: X[column] for column in X.dtype.names}
         if isinstance(X, Mapping):
             return self._read_named(list(X), list(X.values()))
         if hasattr(X, "columns"):
@@ -65,8 +69,11 @@ class Columns:
             return self._read_named(names, [X[column] for column in names])
         if hasattr(X, "toarray"):
             raise ValueError(f"{name} is a sparse matrix; pass {name}.toarray()")
-        if isinstance(X, list | tuple) and X and isinstance(X[0], Mapping):
-            return self._read_dicts(X)
+        if isinstance(X, list | tuple) and X:
+            if hasattr(X[0], "_asdict") and (self.names is not None or not self.width):
+                X = [row._asdict() if hasattr(row, "_asdict") else row for row in X]
+            if isinstance(X[0], Mapping):
+                return self._read_dicts(X)
         if self.lenient:
             return self._read_cells(X, name)
         table = number_table(name, X, self.width or None)
@@ -83,7 +90,7 @@ class Columns:
         if array.ndim == 1:
             array = array.reshape(-1, 1 if len(array) else self.width or 1)
         if array.shape[1] == 0 or self.width not in (0, array.shape[1]):
-            raise RowError(0, wrong_width(name, array.shape[1], self.width, "column"))
+            raise RowError(0, wrong_width(name, array.shape[1], self.width))
         _check_limit(array.shape[1], 0)
         after = replace(self, width=array.shape[1])
         return after._encode(list(array.T), len(array), {0: after})
@@ -95,7 +102,7 @@ class Columns:
         array = np.empty((len(lines), width), dtype=object)
         for index, line in enumerate(lines):
             if len(line) != width:
-                raise RowError(index, wrong_width(name, len(line), width, "column"))
+                raise RowError(index, wrong_width(name, len(line), width))
             array[index] = np.fromiter(line, object, width)
         return array
 
@@ -182,7 +189,7 @@ class Columns:
             return "missing; only Auto takes missing values"
         if isinstance(cell, str):
             return f"{str(cell)!r}, not a number; only Auto takes text"
-        return f"{cell!r}, not a number{' or text' if self.lenient else ''}"
+        return f"{cell!r}, not a number{' or text' if self.lenient else ''}; convert or drop it"
 
 
 def _is_gap(cell: Any) -> bool:

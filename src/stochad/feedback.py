@@ -72,7 +72,7 @@ class LossRange:
 
 
 def loss_table(losses: Any, rows: int, outputs: int | None) -> Floats:
-    table = number_table("losses", losses, outputs, "entry")
+    table = number_table("losses", losses, outputs)
     if len(table) != rows:
         raise ValueError(f"X has {rows:,} rows but losses has {len(table):,}")
     return table

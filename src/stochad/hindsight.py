@@ -1,15 +1,21 @@
 """The comparator in regret."""
 
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from stochad._types import Floats, Indices
 from stochad.columns import Columns
 from stochad.feedback import cost_matrix, loss_table, mistakes
 from stochad.labels import Labels
+from stochad.regression_hindsight import best_regressor
 from stochad.spaces.auto import Auto
-from stochad.spaces.base import Best
+from stochad.spaces.base import Best, Hypothesis
 from stochad.spaces.custom import as_space
+from stochad.spaces.linear import Linear
+from stochad.spaces.monotone import Monotone
 
 
 def best_in_hindsight(
@@ -48,13 +54,36 @@ def best_in_hindsight(
     """
     if isinstance(space, Auto):
         raise ValueError("Auto is a mix and has no best member; its guarantee is against Stumps()")
-    rows = Columns(lenient=False).read(X).table
-    if regression or type(space).__name__ in ("Linear", "Monotone"):
-        from stochad.regression_hindsight import best_regressor
+    batch = Columns(lenient=False).read(X)
+    if regression or isinstance(space, Linear | Monotone):
+        best = best_regressor(space, batch.table, y, **regression)
+    else:
+        best = _best_classifier(space, batch.table, y, losses, classes, costs, interval)
+    columns = batch.arrivals[0]
+    if columns.names is None or best.hypothesis is None:
+        return best
+    return replace(best, hypothesis=OnNamedColumns(best.hypothesis, columns))
 
-        return best_regressor(space, rows, y, **regression)
+
+@dataclass(frozen=True)
+class OnNamedColumns(Hypothesis):
+    """A hypothesis that was found on a frame, and so matches columns by name."""
+
+    rule: Hypothesis
+    columns: Columns
+
+    def predict(self, Z: Any) -> Indices:
+        return self.rule.predict(self.columns.read(Z, "Z").table)
+
+    def _describe(self, columns: Sequence[str], classes: Sequence[Hashable]) -> str:
+        return self.rule._describe(columns, classes)
+
+
+def _best_classifier(
+    space: Any, rows: Floats, y: Any, losses: Any, classes: Any, costs: Any, interval: bool
+) -> Best:
     if (y is None) == (losses is None):
-        raise ValueError("give the labels y or the table losses=, and not both")
+        raise ValueError("give either the labels y or the table losses=, not both or neither")
     labels = None if classes is None else Labels.declared("classes", classes, "label")
     if losses is not None:
         if costs is not None:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import numbers
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -106,7 +107,10 @@ class Labels:
         if fault := _unfit(value):
             return f"the {self.noun} {plain(value)!r} is {fault}"
         listed = ", ".join(map(repr, self.values[:10])) + (", ..." if len(self) > 10 else "")
-        return f"unknown {self.noun} {plain(value)!r}; expected one of {listed}"
+        argument = "classes" if self.noun == "label" else "actions"
+        return (
+            f"unknown {self.noun} {plain(value)!r}; the {argument} are {listed} (see {argument}=)"
+        )
 
     def take(self, indices: Indices) -> NDArray[Any]:
         """The labels at `indices`, with None at -1."""
@@ -125,6 +129,8 @@ def plain(value: Any) -> Any:
 
 def one_a_row(name: str, values: Any, rows: int) -> list[Any]:
     """`values` as a list of length `rows`."""
+    if isinstance(values, Iterator):
+        values = list(islice(values, rows + 1))
     if not isinstance(values, list | tuple):
         array = values if np.ma.isMaskedArray(values) else np.asarray(values)
         if array.ndim == 0 or array.size != len(array):

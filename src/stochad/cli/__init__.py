@@ -75,9 +75,7 @@ def _dispatch(argv: Sequence[str] | None) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     if args.version:
-        from importlib import metadata
-
-        print(f"stochad {metadata.version('stochad')}")
+        print(f"stochad {stochad.__version__}")
         return 0
     if args.command is None:
         parser.print_help(sys.stderr)

@@ -92,8 +92,7 @@ class Classifier(base.Classifier):
     def predict_proba_one(self, x: Mapping[Hashable, Any]) -> dict[Hashable, float]:
         """The forecast of the label. It is empty while no class is known."""
         forecast = self.learner.predict_proba(self._rows.read(x)).tolist()
-        # Rounding can leave a certain class just above 1, which River refuses.
-        return {c: min(p, 1.0) for c, p in zip(self.learner.classes, forecast, strict=True)}
+        return dict(zip(self.learner.classes, forecast, strict=True))
 
     def predict_one(self, x: Mapping[Hashable, Any]) -> Any:
         """The likeliest class, or with `draw=True` a draw."""

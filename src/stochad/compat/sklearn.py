@@ -154,8 +154,7 @@ class Classifier(ClassifierMixin, _Estimator):
 
     def predict_proba(self, X: Any) -> Floats:
         """The forecast of each row's label, one column a class."""
-        # Rounding can leave a certain class just above 1, which `log_loss` refuses.
-        return np.minimum([self.learner_.predict_proba(row) for row in self._rows(X)], 1.0)
+        return np.array([self.learner_.predict_proba(row) for row in self._rows(X)])
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's likeliest class."""

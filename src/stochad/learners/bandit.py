@@ -116,7 +116,7 @@ class BanditEStochAd(Learner):
         with self._guard:
             if not self._core.read(x):
                 self._show(x)
-            return np.array(self._core.policy())
+            return np.minimum(self._core.policy(), 1)
 
     def choose(self, x: Any) -> tuple[Any, float]:
         """A fresh draw from the policy, and the probability with which it was drawn."""
@@ -152,8 +152,8 @@ class BanditEStochAd(Learner):
             chosen = np.arange(rows), record.choices
             return BanditRun(
                 self._actions.take(record.choices),
-                record.policies,
-                np.minimum(record.policies[chosen], 1),
+                np.minimum(record.policies, 1, out=record.policies),
+                record.policies[chosen],
                 table[chosen],
                 self._range.unscaled(record.expected_losses),
             )

@@ -171,8 +171,8 @@ class EStochAd(Learner):
         return True
 
     def _in_order(self, values: list[float]) -> Floats:
-        labels = self._labels
-        return np.array([values[index] for index in labels.order] if labels.growing else values)
+        # A weighted sum can round to just above 1, which log losses refuse.
+        return np.array([min(values[index], 1.0) for index in self._labels.order])
 
     def learn(self, x: Any, y: Any = None, *, losses: Any = None) -> None:
         """Learn one round from its label `y`, or from `losses`, one for each class."""
@@ -211,8 +211,8 @@ class EStochAd(Learner):
             realised[record.choices < 0] = 1
             return Run(
                 self._labels.take(record.choices),
-                record.policies[:, order],
-                record.forecasts[:, order],
+                np.minimum(record.policies, 1, out=record.policies)[:, order],
+                np.minimum(record.forecasts, 1, out=record.forecasts)[:, order],
                 realised,
                 self._range.unscaled(record.expected_losses),
                 self.classes,
@@ -224,7 +224,7 @@ class EStochAd(Learner):
         """The losses in the lanes' order, the labels' indices, and new classes by row."""
         known = self._labels
         if (y is None) == (losses is None):
-            raise ValueError("give the label y or the vector losses=, and not both")
+            raise ValueError("give either the label y or the vector losses=, not both or neither")
         if y is not None:
             if self._costs is None and not self._range.holds_mistakes():
                 raise ValueError("a label's losses, 0 and 1, are outside this loss_range")
@@ -322,5 +322,5 @@ class EStochAd(Learner):
         return learner
 
 
-def _one_row(losses: Any) -> list[Any] | None:
-    return None if losses is None else [losses]
+def _one_row(losses: Any) -> Any:
+    return losses if losses is None or isinstance(losses, Mapping) else [losses]

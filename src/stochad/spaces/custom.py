@@ -20,6 +20,8 @@ def as_space(space: Any) -> Space:
         return space
     if isinstance(space, type):
         raise ValueError(f"pass a space, such as {space.__name__}(), and not its class")
+    if type(space).__module__ in ("stochad.spaces.linear", "stochad.spaces.monotone"):
+        raise ValueError(f"{space!r} holds real-valued functions: use EStochAdRegressor")
     if not callable(getattr(space, "grid", None)):
         raise ValueError(f"{space!r} is not a space: it has no grid(X) method")
     return CustomSpace(space)
