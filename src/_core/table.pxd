@@ -15,6 +15,7 @@ cdef extern from "table_simd.hpp" namespace "table_simd" nogil:
     cdef cppclass Passes:
         double weigh(const double*, const double*, double, double, double*, Py_ssize_t, Ahead) const
         void pay(const double*, const double*, const double*, double*, Py_ssize_t, Tally*) const
+        void blend(double*, double, const double*, double, Py_ssize_t) const
         cbool mix_choices(const double*, const double*, Py_ssize_t, Py_ssize_t, double*) const
         cbool mix_chances(const double*, const double*, Py_ssize_t, Py_ssize_t, double*) const
         double charge_choices(

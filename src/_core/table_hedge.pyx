@@ -21,7 +21,8 @@ cdef class HedgeKernel:
     cdef double fixed_eta       # 0 under AdaHedge
     cdef double share
     cdef bint uniform
-    cdef double[::1] prior      # sums to 1; padded with 0. If it is uniform, only one block of it
+    cdef double[::1] prior      # sums to 1; padded with 0
+    cdef Py_ssize_t skipped     # a uniform prior is stored from here on: its last two blocks
     cdef double[::1] barred     # as long as `prior`: infinite where that is 0, else 0
     # Each expert's total loss, infinite where barred. With `share`, its weight, as none underflows.
     cdef double[::1] current, spare
@@ -43,8 +44,8 @@ cdef class HedgeKernel:
         shares[:experts] = 1.0 / experts if prior is None else prior
         barred = np.where(shares > 0, 0.0, np.inf)
         self.current = shares if share else barred
-        kept = BLOCK if self.uniform else padded
-        self.prior, self.barred = shares[:kept].copy(), barred[:kept].copy()
+        self.skipped = max(0, (experts - 1) // BLOCK - 1) * BLOCK if self.uniform else 0
+        self.prior, self.barred = shares[self.skipped:].copy(), barred[self.skipped:].copy()
         self.spare = np.array(self.current)
         self.work = np.zeros(min(padded, BLOCK))
         self.block_least, self.block_total, self.block_factor = np.zeros((3, padded // BLOCK + 1))
@@ -152,7 +153,7 @@ cdef class HedgeKernel:
         self, Table table, Py_ssize_t row, const double* before, double* after, double* gap
     ) except? -1 nogil:
         # Normalising waits for the next round's visit to each block: one trip through memory.
-        cdef double eta = self.rate(gap[0]), total = 0, least = INFINITY
+        cdef double eta = self.rate(gap[0]), total = 0, least = INFINITY, lag
         cdef double* work = &self.work[0]
         cdef Py_ssize_t block, first, count, blocks = (self.experts + BLOCK - 1) // BLOCK
         cdef Ahead ahead
@@ -166,7 +167,7 @@ cdef class HedgeKernel:
             tally.least = INFINITY
             self.passes.pay(
                 table.read(row, first, count), before + first,
-                &self.barred[0 if self.uniform else first], work, count, &tally,
+                &self.barred[max(0, first - self.skipped)], work, count, &tally,
             )
             ahead = table.ahead(row, first + count) if block + 2 < blocks else Ahead()
             self.block_total[block] = self.passes.weigh(
@@ -175,7 +176,8 @@ cdef class HedgeKernel:
             self.block_least[block] = tally.least
             least = min(least, tally.least)
         for block in range(blocks):
-            self.block_factor[block] = exp(max(eta * (least - self.block_least[block]), -700.0))
+            lag = self.block_least[block] - least
+            self.block_factor[block] = exp(max(-eta * lag, -700.0)) if lag else 1.0
             total += self.block_factor[block] * self.block_total[block]
         for block in range(blocks):
             self.block_factor[block] *= (1 - self.share) / total
@@ -184,11 +186,11 @@ cdef class HedgeKernel:
         return tally.expected if tally.peak <= MOST_LOSS else INFINITY
 
     cdef inline void share_out(self, double* weights, Py_ssize_t block) noexcept nogil:
-        cdef Py_ssize_t expert, first = block * BLOCK
-        cdef const double* prior = &self.prior[0 if self.uniform else first]
-        cdef double factor = self.block_factor[block], share = self.share
-        for expert in range(min(<Py_ssize_t>BLOCK, self.experts - first)):
-            weights[first + expert] = factor * weights[first + expert] + share * prior[expert]
+        cdef Py_ssize_t first = block * BLOCK
+        self.passes.blend(
+            weights + first, self.block_factor[block], &self.prior[max(0, first - self.skipped)],
+            self.share, min(<Py_ssize_t>BLOCK, self.experts - first),
+        )
 
 
 cdef inline double log_ratio(double top, double bottom) noexcept nogil:

@@ -53,6 +53,14 @@ inline void pay(const double* losses, const double* weights, const double* befor
     *tally = {tally->expected + sum_of(expected), least_of(least), most_of(peak)};
 }
 
+// weights = factor * weights + share * prior.
+inline void blend(double* weights, double factor, const double* prior, double share, Size n) {
+    for (Size i = 0; i < n; i += WIDTH) {
+        const Pack returned = mul(splat(share), load(prior + i));
+        store(weights + i, mul_add(splat(factor), load(weights + i), returned));
+    }
+}
+
 // Adds each expert's weight to the mass of the action that it chose. False if one is no action.
 inline bool mix_choices(const double* advice, const double* weights, Size n, Size actions,
                         double* mass) {
@@ -133,4 +141,5 @@ inline double charge_chances(const double* column, Size actions, double cost, co
     return least_of(least);
 }
 
-constexpr Passes PASSES{weigh, pay, mix_choices, mix_chances, charge_choices, charge_chances};
+constexpr Passes PASSES{
+    weigh, pay, blend, mix_choices, mix_chances, charge_choices, charge_chances};

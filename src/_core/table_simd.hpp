@@ -31,6 +31,7 @@ struct Ahead {
 struct Passes {
     double (*weigh)(const double*, const double*, double, double, double*, Size, Ahead);
     void (*pay)(const double*, const double*, const double*, double*, Size, Tally*);
+    void (*blend)(double*, double, const double*, double, Size);
     bool (*mix_choices)(const double*, const double*, Size, Size, double*);
     bool (*mix_chances)(const double*, const double*, Size, Size, double*);
     double (*charge_choices)(const double*, Size, double, const double*, double*, Size);
