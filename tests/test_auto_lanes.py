@@ -50,7 +50,7 @@ def rows_by_node(tree, X):
 
 @settings(max_examples=4)
 @given(seeds, st.integers(2, 5))
-def test_leaves_count_the_rows_that_reach_them_and_are_nearly_pure(seed, classes):
+def test_leaves_count_the_rows_that_reach_them_and_are_pure_or_small(seed, classes):
     rng = np.random.default_rng(seed)
     X, y = awkward_rows(rng, 400), rng.integers(classes, size=400)
     voter = Voter(7, classes, None, 1000, seed)
@@ -60,7 +60,8 @@ def test_leaves_count_the_rows_that_reach_them_and_are_nearly_pure(seed, classes
         for leaf in np.flatnonzero(tree["children"] == 0):
             counts = np.bincount(labels[reached[leaf]], minlength=classes)
             assert tree["sums"][leaf].tolist() == counts.tolist()
-            assert tree["rows"][leaf] == counts.sum() == counts.max() > 0
+            assert tree["rows"][leaf] == counts.sum() > 0
+            assert counts.sum() == counts.max() or counts.sum() <= 25
 
 
 def test_the_linear_filter_is_ridge_regression():

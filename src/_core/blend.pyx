@@ -12,14 +12,18 @@ import numpy as np
 from stochad._checks import saved_array
 from stochad._saved import saved_between
 
+# The variance of a weight at first, and what a round adds to it. The last model moves faster.
 cdef double BLEND_PRIOR = 0.05
 cdef double STEADY_PRIOR = 0.03
 cdef double BLEND_DRIFT = 1e-5
 cdef double STEADY_DRIFT = 1e-6
+
+# The weights at first.
 cdef double FIRST_FINE = 0.3
 cdef double FIRST_MEDIUM = 0.2
 cdef double FIRST_LINEAR = 0.4
-cdef double SWITCH = 1e-3
+
+cdef double SWITCH = 1e-3  # the chance, each round, that another model becomes the best
 
 # A model sees this many sources: the linear model alone, the lasting trees too, or all of them.
 cdef Py_ssize_t[MODELS] SIZES = [FOREST, FOREST + RECENT, SOURCES]

@@ -10,9 +10,10 @@ from stochad._core.draws cimport scramble
 from stochad._core.lane cimport Feedback, Lane
 from stochad._core.mean_model cimport MeanModel
 
-cdef double ACTION_TREES = 8.0
-cdef double GREED = 8.0
-cdef double HOPE = 2.0
+TREES = 8  # for each action
+
+cdef double GREED = 8  # how fast exploration fades
+cdef double HOPE = 2   # the standard errors taken off an action's estimate
 
 
 @cython.final
@@ -28,7 +29,7 @@ cdef class Explorer(Lane):
     def __init__(self, width, actions, history, seed):
         super().__init__(width, actions)
         self.models = [
-            MeanModel(width, False, int(ACTION_TREES), history // actions, scramble(seed ^ action))
+            MeanModel(width, False, TREES, history // actions, scramble(seed ^ action))
             for action in range(actions)
         ]
         for model in self.models:

@@ -37,6 +37,7 @@ cdef class Forest:
     cdef int64_t start           # lasting trees are planted on the rows from this one on
     cdef int64_t due             # the count of rows at which the next is planted
     cdef Py_ssize_t turn         # and which one that is
+    cdef double noise            # classes: the chance that the leaves give to wrong ones
     cdef double staleness        # evidence that the recent trees do better
     cdef vector[vector[double]] trends  # for each recent tree, node and output
 

@@ -1,7 +1,7 @@
 """Randomised trees that are replanted for ever, one at a time."""
 
 cimport cython
-from libc.math cimport fabs
+from libc.math cimport fabs, sqrt
 
 from stochad._core.arrays cimport doubles, load_doubles
 from stochad._core.cell_pool cimport fetch_soon
@@ -20,14 +20,14 @@ MOST_ROWS = 2**15
 MOST_CELLS = 2**21
 MOST_COUNTS = 2**20
 
-cdef double RECENT_TREES = 3.0
-cdef double RECENT_ROWS = 256.0  # a recent tree is planted this often, on this many rows
-cdef double LIFETIME = 1.0       # a lasting tree lives for this many times the rows it began with
-cdef double MEDIUM_ROWS = 8.0
-cdef double COARSE_ROWS = 48.0
-cdef double SMOOTHING = 0.3      # the rows that a node borrows from the larger one above it
-cdef double TREND_STEP = 0.3
-cdef double STALE = 6.0
+cdef Py_ssize_t RECENT_TREES = 3
+cdef int64_t RECENT_ROWS = 256  # a recent tree is planted this often, on this many rows
+cdef double MATURE_ROWS = 4096  # a tree lives until its rows double or, from this size on, treble
+cdef int32_t MEDIUM_ROWS = 8    # a path is read at its last node with this many rows,
+cdef int32_t COARSE_ROWS = 48   # and with this many
+cdef double SMOOTHING = 0.3     # the rows that a node borrows from the larger one above it
+cdef double TREND_STEP = 0.3    # the weight of the newest error in a trend
+cdef double STALE = 6           # the recent trees' lead at which old rows are dropped
 
 
 cdef void descend(Forest self, const double* x) noexcept nogil:
@@ -36,7 +36,7 @@ cdef void descend(Forest self, const double* x) noexcept nogil:
     cdef int32_t active[MOST_TREES]
     cdef int32_t places[MOST_TREES]
     cdef const Node* node
-    cdef int32_t place, tree, medium = <int32_t>MEDIUM_ROWS, coarse = <int32_t>COARSE_ROWS
+    cdef int32_t place, tree, medium = MEDIUM_ROWS, coarse = COARSE_ROWS
     cdef Py_ssize_t index, kept, depth = 0, count = self.count
     for index in range(count):
         roots[index] = (<Tree>self.members[index]).nodes.data()
@@ -113,14 +113,23 @@ cdef void watch_for_drift(Forest self, Py_ssize_t label, double value) noexcept 
     self.staleness = max(0.0, self.staleness + lead - 0.02)
     if self.staleness > STALE:
         self.staleness = 0
-        self.start = max(self.start, self.window.seen - 2 * <int64_t>RECENT_ROWS)
+        self.start = max(self.start, self.window.seen - 2 * RECENT_ROWS)
         self.due = min(self.due, self.window.seen)
 
 
+cdef void size_leaves(Forest self, Py_ssize_t label) noexcept nogil:
+    # Parting every noisy row from its neighbours takes most of the time and gains nothing.
+    cdef double rows = self.window.seen - max(self.start, self.window.oldest())
+    cdef double miss = max(0.0, 1 - self.views[FINE * self.outputs + label])
+    self.noise += (miss - self.noise) / min(self.window.seen, 1000)
+    self.splitter.least = <int>(2 + min(2 * self.noise * sqrt(rows) / self.outputs, 18.0))
+
+
 cdef int replant(Forest self, uint64_t key) except -1 nogil:
-    cdef int64_t seen = self.window.seen, period = <int64_t>RECENT_ROWS
+    cdef int64_t seen = self.window.seen
     cdef int64_t base = max(self.start, self.window.oldest())
     cdef double* importance = self.splitter.importance.data()
+    cdef double lifetime
     cdef Py_ssize_t index
     if seen >= self.due:
         for index in range(self.window.width):
@@ -128,10 +137,11 @@ cdef int replant(Forest self, uint64_t key) except -1 nogil:
         (<Tree>self.members[self.turn]).plant(base, key)
         self.splitter.refresh_hints()
         self.turn = (self.turn + 1) % self.lasting
-        self.due = seen + 1 + <int64_t>(LIFETIME * (seen - base) / self.lasting)
-    if seen % period == 0:
-        index = (seen // period) % (self.count - self.lasting)
-        base = max(seen - period, self.window.oldest())
+        lifetime = (seen - base) * (1 + min((seen - base) / MATURE_ROWS, 1.0))
+        self.due = seen + 1 + <int64_t>(lifetime / self.lasting)
+    if seen % RECENT_ROWS == 0:
+        index = (seen // RECENT_ROWS) % (self.count - self.lasting)
+        base = max(seen - RECENT_ROWS, self.window.oldest())
         (<Tree>self.members[self.lasting + index]).plant(base, key + 1)
         self.splitter.refresh_hints()
         self.trends[index].clear()
@@ -155,7 +165,7 @@ cdef class Forest:
     """
 
     def __init__(self, width, outputs, bint regression, Py_ssize_t lasting, history, seed):
-        self.lasting, self.count = lasting, lasting + <Py_ssize_t>RECENT_TREES
+        self.lasting, self.count = lasting, lasting + RECENT_TREES
         if not 0 < lasting < self.count <= MOST_TREES:
             raise ValueError("there are too many or too few trees")
         self.history, self.seed, self.outputs = min(history, MOST_ROWS), seed, outputs
@@ -198,6 +208,8 @@ cdef class Forest:
         cdef uint64_t key = scramble(self.seed + scramble(self.window.seen))
         cdef double* mean
         self.window.add(x, label, value)
+        if not self.splitter.regression:
+            size_leaves(self, label)
         for index in range(self.lasting, self.count):
             for level in range(self.depths[index]):
                 mean = trend(self, index, self.paths[index][level])
@@ -245,6 +257,7 @@ cdef class Forest:
             "start": self.start,
             "due": self.due,
             "turn": self.turn,
+            "noise": np.array(self.noise),
             "staleness": np.array(self.staleness),
         }
 
@@ -261,6 +274,7 @@ cdef class Forest:
         load_doubles(self.splitter.importance, importance)
         self.splitter.refresh_hints()
         self.start = whole_number("the saved start", state["start"], 0, seen)
-        self.due = whole_number("the saved due round", state["due"], 0, seen + MOST_ROWS + 1)
+        self.due = whole_number("the saved due round", state["due"], 0, seen + 2 * MOST_ROWS + 1)
         self.turn = whole_number("the saved turn", state["turn"], 0, self.lasting - 1)
+        self.noise = saved_between(state, "noise", 0, 1)
         self.staleness = saved_between(state, "staleness", 0, STALE)

@@ -27,7 +27,7 @@ cdef enum:
     EMPTY
 
 cdef double REACH = 6.0  # standardised cells are clipped here
-cdef double SLOT_PRIOR = 0.5
+cdef double SLOT_PRIOR = 0.5  # the variance of a slot's weight at first
 
 
 cdef inline bint is_gap(double cell) noexcept nogil:

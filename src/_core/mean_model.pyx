@@ -28,12 +28,15 @@ cdef enum:
     TRACKED
 
 cdef double LARGEST = 1e302
+
+# A weight's variance at first, and what a round adds to it: in the linear models and the blend.
 cdef double LEVEL_PRIOR = 2.0
 cdef double LEVEL_DRIFT = 1e-7
 cdef double MEAN_PRIOR = 0.05
 cdef double MEAN_DRIFT = 1e-6
+
 cdef double HUBER = 2.0  # in a robust model, errors count in full up to this many typical ones
-cdef double FIRST_LEVEL = 0.4
+cdef double FIRST_LEVEL = 0.4  # the linear model's weight at first
 
 
 cdef inline double clip(double value, double limit) noexcept nogil:

@@ -12,7 +12,7 @@ import numpy as np
 from stochad._checks import whole_number
 from stochad._saved import saved_between
 
-cdef double TOLL = 3
+cdef double TOLL = 3  # a pool's toll in a round, for each action and unit of its rate
 
 
 cdef class Mixer(Lane):

@@ -18,7 +18,9 @@ cdef enum:
     OFFSETS = 49
 
 cdef double UNIT = 2.0 ** 24  # targets are divided by this, so that sums of them cannot overflow
-cdef double MEAN_TREES = 21.0
+
+TREES = 21
+SPREAD_TREES = 4
 
 
 @cython.final
@@ -39,8 +41,8 @@ cdef class Predictor(Lane):
     def __init__(self, width, TargetLoss loss not None, history, seed):
         super().__init__(width, 1)
         self.loss = loss
-        self.model = MeanModel(width, loss.form != SQUARED, int(MEAN_TREES), history, seed)
-        self.spreads = Forest(width, 1, True, 4, history, seed ^ 1)
+        self.model = MeanModel(width, loss.form != SQUARED, TREES, history, seed)
+        self.spreads = Forest(width, 1, True, SPREAD_TREES, history, seed ^ 1)
         steps = np.array(sorted(range(-(OFFSETS // 2), OFFSETS // 2 + 1), key=abs))
         self.offsets = 0.3 * np.sinh(steps / 5.5)
         self.records = np.zeros(OFFSETS)

@@ -30,6 +30,7 @@ cdef class Splitter:
     cdef Window window
     cdef bint regression
     cdef uint64_t random
+    cdef double least               # a node with fewer rows stays a leaf
     cdef vector[double] importance  # for each column, how much the splits on it have explained
     cdef int32_t hints[HINTS]       # columns, each as often as its importance asks
 

@@ -6,12 +6,11 @@ from libc.math cimport fabs, isfinite, sqrt
 from stochad._core.cells cimport is_number
 from stochad._core.draws cimport scramble
 
-cdef double CANDIDATES = 1.0  # axis cuts tried at a node, per root of the width
-cdef double LARGE_NODE_EFFORT = 3.0
-cdef double OBLIQUE = 1.5
-cdef double HINTED = 0.5      # the share of columns drawn by importance
-cdef double SIGNIFICANT = 10.0  # the chi-squared past which a split adds to importance
-cdef double RIDGE = 1.02
+cdef double LARGE_NODE_EFFORT = 3  # large nodes are few and matter most, so they try more cuts
+cdef double OBLIQUE = 1.5          # two-column cuts tried for each unit of effort
+cdef double HINTED = 0.5           # the share of columns drawn by importance
+cdef double SIGNIFICANT = 10       # the chi-squared past which a split adds to importance
+cdef double RIDGE = 1.02           # keeps a plane through a few rows well defined
 
 
 cdef inline double uniform(Splitter self) noexcept nogil:
@@ -197,6 +196,7 @@ cdef class Splitter:
     def __init__(self, Window window not None, bint regression):
         self.window = window
         self.regression = regression
+        self.least = 4
         self.refresh_hints()
 
     cdef void refresh_hints(self) noexcept nogil:
@@ -227,7 +227,7 @@ cdef class Splitter:
             sample_classes(self, base, offsets, count)
         if self.groups < 2 or width == 0:
             return False
-        wanted = 1 if count == 2 else <Py_ssize_t>(effort * (1.5 + CANDIDATES * sqrt(width)))
+        wanted = 1 if count == 2 else <Py_ssize_t>(effort * (1.5 + sqrt(width)))
         start = below(self, width)
         # Constant columns do not count. If the draws find no other, every column is tried in turn.
         for attempt in range(3 * wanted + width):

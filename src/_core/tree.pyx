@@ -13,9 +13,6 @@ import numpy as np
 from stochad._checks import saved_array, whole_number
 from stochad._saved import saved_between, saved_indices
 
-cdef double LEAST_TO_SPLIT = 2.0
-cdef double LEAST_TO_SPLIT_TARGETS = 4.0
-
 NODE = "f8,f8,i4,i4,i4,i4"
 
 
@@ -48,7 +45,7 @@ cdef int extend(
     cdef Py_ssize_t mask = self.window.capacity - 1, stride = self.window.stride
     cdef const double* cells = self.window.cells.data()
     cdef int32_t offset
-    cdef double least = LEAST_TO_SPLIT_TARGETS if self.splitter.regression else LEAST_TO_SPLIT
+    cdef double least = self.splitter.least
     cdef bint tries = self.nodes[node].split.first < 0 and count >= least and depth < DEEPEST
     if tries and self.splitter.choose(self.base, offsets, count, credit, &split):
         for index in range(count):  # a partition without branches

@@ -17,14 +17,15 @@ import numpy as np
 from stochad._checks import whole_number
 from stochad._saved import saved_between
 
-cdef double TREES = 8.0
-cdef double LINEAR_PRIOR = 0.3
+TREES = 8
+
+cdef double LINEAR_PRIOR = 0.3  # the variance of a weight at first, and what a round adds to it
 cdef double LINEAR_DRIFT = 1e-6
 cdef double RESTLESS_DRIFT = 1e-4  # added while the blend trusts the latest rows
 cdef double LEAN = 1e-3
 cdef double DOUBT = 0.03  # the share of the class frequencies in a tree's estimate
-cdef double TREND_SCALE = 3.0
-cdef double FLOOR = 0.02
+cdef double TREND_SCALE = 3  # puts errors in probability on the scale of log odds
+cdef double FLOOR = 0.02  # a sure and wrong linear model still learns that its weights matter
 
 
 @cython.final
@@ -48,7 +49,7 @@ cdef class Voter(Lane):
     cdef double[::1] target, errors  # scratch
 
     def __init__(self, width, outputs, costs, history, seed):
-        self.forest = Forest(width, outputs, False, int(TREES), history, seed)
+        self.forest = Forest(width, outputs, False, TREES, history, seed)
         self.linear = LinearModel(width, outputs, LINEAR_PRIOR)
         self.costs = None if costs is None else np.array(costs, float).reshape(outputs, outputs)
         self.seed, self.last, self.labelled = seed, -1, True

@@ -1,6 +1,12 @@
+from typing import final
+
 from stochad._core.lane import Lane
 from stochad._core.target_loss import TargetLoss
 
+TREES: int
+SPREAD_TREES: int
+
+@final
 class Predictor(Lane):
     def __init__(self, width: int, loss: TargetLoss, history: int, seed: int) -> None: ...
 

@@ -1,6 +1,11 @@
+from typing import final
+
 from stochad._core.lane import Lane
 from stochad._types import Floats
 
+TREES: int
+
+@final
 class Voter(Lane):
     def __init__(
         self, width: int, outputs: int, costs: Floats | None, history: int, seed: int

@@ -1,0 +1,13 @@
+from typing import final
+
+from stochad._core.splitter import Splitter
+from stochad._types import State
+
+NODE: str
+
+@final
+class Tree:
+    def __init__(self, splitter: Splitter, outputs: int) -> None: ...
+    def grow(self, outputs: int) -> None: ...
+    def state(self) -> State: ...
+    def restore(self, state: State, longest: int) -> None: ...
