@@ -2,9 +2,11 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from typing_extensions import disjoint_base
 
 from stochad._types import Floats
 
+@disjoint_base
 class Walk:
     def __new__(cls, rows: Floats, weights: NDArray[np.uint64]) -> Self: ...
     @property

@@ -1,7 +1,10 @@
 from typing import Self
 
+from typing_extensions import disjoint_base
+
 from stochad._types import Floats
 
+@disjoint_base
 class Separator:
     def __new__(cls, rows: Floats) -> Self: ...
     @property
