@@ -37,6 +37,7 @@ SPACES = {
 def bare_engine(name):
     """Seconds and megabytes so far at each of `ROUNDS`, with doubling epochs on one engine."""
     X, y = stream(100_000)
+    sa.Halfspaces().grid(X[:8])  # so that imports are not timed
     start, base, done, end, marks = time.process_time(), peak_megabytes(), 3, 3, []
     for rounds in ROUNDS[: ROUNDS.index(len(X)) + 1]:
         while done < rounds:
@@ -54,7 +55,7 @@ def learner(name):
     """The same for a default learner, fed in chunks so that its results take no room."""
     space, width = SPACES[name]
     model, marks, took = sa.EStochAd(space, seed=0), [], 0
-    stream(10_000, width)
+    sa.EStochAd(space).run(*stream(20, width))  # so that imports are not timed
     base = peak_megabytes()
     for rounds in ROUNDS:
         while model.rounds < rounds:
