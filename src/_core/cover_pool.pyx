@@ -65,10 +65,19 @@ cdef class CoverPool(Pool):
     cdef int mass(self, const double* x, double* out) except -1 nogil:
         cdef Py_ssize_t index
         cdef double total = 0, mean = 0, low = self.scale.low
+        cdef const double* weights = &self.weights[0]
+        cdef const double* values = &self.values[0]
+        cdef const int* choices = &self.choices[0]
         self.look(x)
-        for index in range(self.size):
-            total += self.weights[index]
-            mean += self.weights[index] * (self.values[self.choices[index]] - low)
+        # In twos, which halves the chain of additions that each must wait for the last.
+        if self.size % 2:
+            total, mean = weights[0], weights[0] * (values[choices[0]] - low)
+        for index in range(self.size % 2, self.size, 2):
+            total += weights[index] + weights[index + 1]
+            mean += (
+                weights[index] * (values[choices[index]] - low)
+                + weights[index + 1] * (values[choices[index + 1]] - low)
+            )
         if self.scale.loss.convex:
             out[0] = min(low + mean / total, self.scale.high)
         else:
@@ -79,7 +88,11 @@ cdef class CoverPool(Pool):
     cdef int charge(self, const double* x, const double* loss) except -1 nogil:
         cdef Py_ssize_t index
         cdef double least = INFINITY, most = 0
+        cdef double* losses = &self.losses[0]
+        cdef double* weights = &self.weights[0]
+        cdef const double* charges = &self.charges[0, 0]
         cdef const double* charge
+        cdef const int* choices = &self.choices[0]
         self.look(x)
         for index in range(self.values.shape[0]):
             self.charges[index, 0] = self.scale.cost(self.values[index], loss[0])
@@ -87,9 +100,9 @@ cdef class CoverPool(Pool):
         for index in range(self.values.shape[0]):
             self.charges[index, 1] = exp(self.eta * (least - self.charges[index, 0]))
         for index in range(self.size):
-            charge = &self.charges[self.choices[index], 0]
-            self.losses[index] += charge[0]
-            self.weights[index] *= charge[1]
+            charge = charges + 2 * choices[index]
+            losses[index] += charge[0]
+            weights[index] *= charge[1]
         self.slack += self.row_slack
         self.drift += max(self.eta * (most - least), LEAST_DRIFT)
         if self.drift > DRIFT:
@@ -174,16 +187,20 @@ cdef class LatticePool(CoverPool):
         cdef const double* point = self.frame.coordinates(&self.row[0])
         cdef Py_ssize_t run, axis
         cdef int* choices = &self.choices[0]
-        cdef int step, reach
+        cdef int step, reach, length, levels = self.levels
         cdef double top = self.levels, stride = self.spacing * self.levels, middle, error = 1
         for run in range(self.reaches.shape[0]):
             middle, reach = 0, self.reaches[run]
             for axis in range(self.frame.rank):
                 middle += self.slopes[run, axis] * point[axis]
             middle = middle * stride + (top + 1) / 2
-            for step in range(-reach, reach + 1):
-                choices[step + reach] = <int>min(max(middle + step * stride, 0.0), top)
-            choices += 2 * reach + 1
+            # A far run is all at one end. Moved closer, it can be clipped as integers, which the
+            # compiler vectorises.
+            middle = min(max(middle, -1 - reach * stride), top + 1 + reach * stride)
+            length = 2 * reach + 1
+            for step in range(length):
+                choices[step] = min(max(<int>(middle + (step - reach) * stride), <int>0), levels)
+            choices += length
         for axis in range(self.frame.rank):
             error += fabs(point[axis])
         error = (error * self.spacing + 1 / top) / 2 if self.frame.on_hull else 1

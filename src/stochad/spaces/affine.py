@@ -22,7 +22,7 @@ TERMS_SHOWN = 8
 
 @dataclass(frozen=True, eq=False)
 class Affine(Curve):
-    """The function `value + (x - centres) / scales @ slopes`, which is `intercept + x @ weights`."""
+    """The function `value + (x - centres) / scales @ slopes`, or `intercept + x @ weights`."""
 
     centres: Floats
     scales: Floats
