@@ -11,6 +11,7 @@ import numpy as np
 
 from stochad import guarantees
 from stochad._checks import RowError
+from stochad._core.mixer import Mixer
 from stochad._core.regressor import Regressor
 from stochad._types import Floats, Indices, State
 from stochad.columns import Batch
@@ -211,9 +212,12 @@ class EStochAdRegressor(Learner):
     def _start_again(self) -> None:
         assert isinstance(self._cold, CoverLane)
         self._cold.start_again()
-        for lane in getattr(self._core.lane, "lanes", {}).values():
-            if isinstance(lane, WarmLane):
+        lanes = [self._core.lane]
+        while lanes:
+            if isinstance(lane := lanes.pop(), WarmLane):
                 lane.end()
+            elif isinstance(lane, Mixer):
+                lanes += lane.lanes.values()
 
     def _outputs(self) -> int:
         return 1
