@@ -119,7 +119,7 @@ cdef class ClassMixer(Mixer):
     def grow(self, width, outputs):
         super().grow(width, outputs)
         self.forecasts = np.zeros((self.count, outputs))
-        self.seen = np.pad(self.seen, (0, outputs - len(self.seen)))
+        self.seen = np.append(self.seen, np.zeros(outputs - len(self.seen)))
 
     def state(self):
         return super().state() | {

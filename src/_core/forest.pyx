@@ -230,8 +230,9 @@ cdef class Forest:
         self.splitter.group_of.resize(outputs, -1)
         self.views.resize(VIEWS * outputs)
         if outputs != self.outputs:
-            for tree in self.trees:
-                tree.grow(outputs)
+            # Each tree leaves different room, so that they do not all move in one call.
+            for number, tree in enumerate(self.trees):
+                tree.grow(outputs, outputs // 32 * (2 + number))
             for index in range(self.trends.size()):
                 self.trends[index].clear()
             self.outputs = outputs

@@ -183,7 +183,9 @@ cdef class LinearModel:
 
     def grow(self, Py_ssize_t width, Py_ssize_t outputs):
         added = width - self.width
-        self.weights = np.pad(self.weights, [(0, outputs - self.outputs), (0, added)])
+        weights = np.zeros((outputs, width + 1))
+        weights[:self.outputs, :self.width + 1] = self.weights
+        self.weights = weights
         fresh = self.prior * np.eye(BLOCK)[np.arange(self.width + 1, width + 1) % BLOCK]
         self.covariance = np.vstack([self.covariance, fresh])
         self.centres = np.append(self.centres, np.full(added, np.nan))

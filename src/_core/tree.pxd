@@ -22,7 +22,7 @@ cdef class Tree:
     cdef Window window
     cdef Splitter splitter
     cdef Py_ssize_t outputs
-    cdef Py_ssize_t stride      # roomy(outputs)
+    cdef Py_ssize_t stride      # of `sums`; at least `outputs`
     cdef vector[Node] nodes     # a child comes after its parent
     cdef vector[double] sums    # for each node and class, the values of its rows
     cdef int64_t base           # the number of its first row; other rows are offsets from it

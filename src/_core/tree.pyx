@@ -1,12 +1,12 @@
 """A randomised tree, grown at once on a window of rows and then a leaf at a time."""
 
 cimport cython
+from libc.string cimport memcpy
 from libcpp.algorithm cimport sort
 
 from stochad._core.arrays cimport as_array, doubles, load_doubles
 from stochad._core.draws cimport scramble
 from stochad._core.splitter cimport goes_right
-from stochad._core.window cimport roomy
 
 import numpy as np
 
@@ -84,7 +84,7 @@ cdef class Tree:
     def __init__(self, Splitter splitter not None, Py_ssize_t outputs):
         self.window = splitter.window
         self.splitter = splitter
-        self.outputs, self.stride = outputs, roomy(outputs)
+        self.outputs = self.stride = outputs
         self.plant(0, 0)
 
     cdef int plant(self, int64_t base, uint64_t key) except -1 nogil:
@@ -139,11 +139,17 @@ cdef class Tree:
         shuffle(self, key)
         return extend(self, path[depth - 1], self.offsets.data(), self.offsets.size(), depth, False)
 
-    def grow(self, Py_ssize_t outputs):
-        if roomy(outputs) != self.stride:
-            sums = doubles(self.sums).reshape(-1, self.stride)
-            load_doubles(self.sums, np.pad(sums, [(0, 0), (0, roomy(outputs) - self.stride)]))
-        self.outputs, self.stride = outputs, roomy(outputs)
+    def grow(self, Py_ssize_t outputs, Py_ssize_t spare):
+        """Add classes. If the sums must move, leave room for `spare` more."""
+        cdef vector[double] sums
+        cdef size_t node, stride = outputs + spare, kept = self.outputs * sizeof(double)
+        if outputs > self.stride:
+            sums.resize(self.nodes.size() * stride)
+            for node in range(self.nodes.size()):
+                memcpy(&sums[node * stride], &self.sums[node * self.stride], kept)
+            self.sums.swap(sums)
+            self.stride = stride
+        self.outputs = outputs
 
     def state(self):
         nodes = as_array(self.nodes.data(), self.nodes.size() * sizeof(Node), NODE)

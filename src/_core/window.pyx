@@ -38,9 +38,10 @@ cdef class Window:
         if (roomy(width), capacity) == (self.stride, self.capacity):
             self.width = width
             return
-        kept = self.latest(min(self.seen, capacity))
+        kept = self.latest(min(self.seen, capacity)) if self.seen else None
         self.width, self.stride, self.capacity = width, roomy(width), capacity
-        self.fill(*kept)
+        if kept:
+            self.fill(*kept)
 
     def latest(self, count):
         slots = np.arange(self.seen - count, self.seen) & (self.capacity - 1)

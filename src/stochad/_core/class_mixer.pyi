@@ -1,8 +1,11 @@
 from collections.abc import Sequence
 
+from typing_extensions import disjoint_base
+
 from stochad._core.lane import Lane
 from stochad._core.mixer import Mixer
 
+@disjoint_base
 class ClassMixer(Mixer):
     def __init__(
         self,

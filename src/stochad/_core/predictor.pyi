@@ -1,5 +1,7 @@
 from typing import final
 
+from typing_extensions import disjoint_base
+
 from stochad._core.lane import Lane
 from stochad._core.target_loss import TargetLoss
 
@@ -10,5 +12,6 @@ SPREAD_TREES: int
 class Predictor(Lane):
     def __init__(self, width: int, loss: TargetLoss, history: int, seed: int) -> None: ...
 
+@disjoint_base
 class Echo(Lane):
     def __init__(self, width: int) -> None: ...

@@ -1,9 +1,12 @@
 from collections.abc import Sequence
 
+from typing_extensions import disjoint_base
+
 from stochad._core.lane import Lane
 from stochad._core.mixer import Mixer
 from stochad._core.target_loss import TargetLoss
 
+@disjoint_base
 class TargetMixer(Mixer):
     def __init__(
         self,

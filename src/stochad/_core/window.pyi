@@ -1,5 +1,8 @@
+from typing_extensions import disjoint_base
+
 from stochad._types import Floats, Indices, State
 
+@disjoint_base
 class Window:
     def __init__(self, width: int, limit: int) -> None: ...
     def resize(self, width: int, limit: int) -> None: ...
