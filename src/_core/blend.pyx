@@ -61,7 +61,7 @@ cdef class Blend:
     A short stream thus pays nothing for the weights of sources that it does not need.
     """
 
-    def __init__(self):
+    def __init__(self, classes):
         weights = np.zeros((MODELS, SOURCES))
         weights[0, LINEAR] = 1
         weights[1:, LINEAR] = FIRST_LINEAR
@@ -71,6 +71,7 @@ cdef class Blend:
         priors = [STEADY_PRIOR, STEADY_PRIOR, BLEND_PRIOR]
         self.covariance = np.multiply.outer(priors, np.eye(SOURCES))
         self.trust = np.array([0.45, 0.45, 0.1])
+        self.grow(classes)
 
     cdef void predict(self, double* chances) noexcept nogil:
         cdef Py_ssize_t model, label, classes = self.evidence.shape[0]

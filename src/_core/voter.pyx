@@ -53,7 +53,7 @@ cdef class Voter(Lane):
         self.linear = LinearModel(width, outputs, LINEAR_PRIOR)
         self.costs = None if costs is None else np.array(costs, float).reshape(outputs, outputs)
         self.seed, self.last, self.labelled = seed, -1, True
-        self.blend = Blend()
+        self.blend = Blend(outputs)
         self.seen = np.zeros(0)
         self.grow(width, outputs)
 
