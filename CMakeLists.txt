@@ -57,7 +57,7 @@ foreach(source IN LISTS modules)
     OUTPUT ${name}.cpp
     COMMAND Python::Interpreter -m cython -3 --cplus --depfile -I .
             --shared=stochad._core._cyutility
-            -X "${checks},wraparound=False,cdivision=True,auto_pickle=False"
+            -X "${checks},wraparound=False,cdivision=True,auto_pickle=False,autotestdict=False"
             stochad/_core/${name}.pyx -o ${name}.cpp
     DEPENDS "${staged}/${name}.pyx"
     DEPFILE ${name}.cpp.dep
