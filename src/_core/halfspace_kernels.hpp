@@ -104,7 +104,7 @@ namespace halfspace {
 
 inline const Kernels* choose_kernels(Size width, Size classes, bool vectorised) {
 #ifdef QUADS_HAVE_AVX2
-    if (vectorised && quads::has_avx2()) {
+    if (vectorised && cpu::features().avx2) {
         if (classes == 2) return width == 2 ? &avx2::KERNELS<2, 2> : &avx2::KERNELS<0, 2>;
         return &avx2::KERNELS<0, 0>;
     }

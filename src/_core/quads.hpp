@@ -8,12 +8,11 @@
 #if defined(__x86_64__) || defined(_M_X64)
 #define QUADS_HAVE_AVX2
 #include <immintrin.h>
-#ifdef _MSC_VER
-#include <intrin.h>
-#endif
+
+#include "cpu.hpp"
 #endif
 
-// Code between these two may use AVX2, and must be called only if `has_avx2()`.
+// Code between these two may use AVX2, and must be called only if `cpu::features().avx2`.
 #if defined(__clang__)
 #define BEGIN_AVX2 \
     _Pragma("clang attribute push(__attribute__((target(\"avx2\"))), apply_to = function)")
@@ -130,19 +129,6 @@ INLINED Quad shift_to_exponent(Quad a) {
 }  // namespace quads
 
 #ifdef QUADS_HAVE_AVX2
-
-namespace quads {
-inline bool has_avx2() {
-#ifdef _MSC_VER
-    int basic[4], extended[4];
-    __cpuid(basic, 1);
-    __cpuidex(extended, 7, 0);
-    return (basic[2] & 1 << 27) && (_xgetbv(0) & 6) == 6 && (extended[1] & 1 << 5);
-#else
-    return __builtin_cpu_supports("avx2");
-#endif
-}
-}  // namespace quads
 
 BEGIN_AVX2
 namespace quads::avx2 {

@@ -78,9 +78,8 @@ inline Pack add_to_exponent(Pack a, Pack power) {
 
 #if defined(__x86_64__) || defined(_M_X64)
 #include <immintrin.h>
-#ifdef _MSC_VER
-#include <intrin.h>
-#endif
+
+#include "cpu.hpp"
 
 #if defined(__clang__)
 #pragma clang attribute push(__attribute__((target("avx2,fma"))), apply_to = function)
@@ -202,19 +201,9 @@ namespace table_simd {
 
 // The passes with the most doubles in a Pack, up to `widest`, that this processor can run.
 inline const Passes* choose_passes(int widest) {
-#ifdef _MSC_VER
-    int basic[4], extended[4];
-    __cpuid(basic, 1);
-    __cpuidex(extended, 7, 0);
-    const int fma_and_xsave = 1 << 12 | 1 << 27;
-    const auto saved = (basic[2] & fma_and_xsave) == fma_and_xsave ? _xgetbv(0) : 0;
-    const bool has_avx2 = (saved & 0x06) == 0x06 && extended[1] & 1 << 5;
-    const bool has_avx512 = (saved & 0xE6) == 0xE6 && extended[1] & 1 << 16;
-#else
-    const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    const bool has_avx512 = __builtin_cpu_supports("avx512f");
-#endif
-    if (widest >= 8 && has_avx2 && has_avx512) return &avx512::PASSES;
+    const cpu::Features features = cpu::features();
+    const bool has_avx2 = features.avx2 && features.fma;
+    if (widest >= 8 && has_avx2 && features.avx512) return &avx512::PASSES;
     return widest >= 4 && has_avx2 ? &avx2::PASSES : &portable::PASSES;
 }
 
