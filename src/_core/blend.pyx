@@ -9,8 +9,7 @@ from stochad._core.kalman cimport absorb, add_scaled, dot, project
 
 import numpy as np
 
-from stochad._checks import saved_array
-from stochad._saved import saved_between
+from stochad._saved import saved_array, saved_between
 
 # The variance of a weight at first, and what a round adds to it. The last model moves faster.
 cdef double BLEND_PRIOR = 0.05

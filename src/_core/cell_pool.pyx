@@ -7,7 +7,8 @@ from stochad._core.decay cimport set_decay
 
 import numpy as np
 
-from stochad._checks import finite_number, saved_array
+from stochad._checks import finite_number
+from stochad._saved import saved_array
 
 # Charges stop here, so that no sum of them overflows.
 cdef double LARGEST_CHARGE = 1e270

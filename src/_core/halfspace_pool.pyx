@@ -8,7 +8,7 @@ from stochad._core.halfspace_kernels cimport LEAF, choose_kernels
 
 import numpy as np
 
-from stochad._checks import saved_array
+from stochad._saved import saved_array
 
 # Totals stay finite if no loss counts for more than this.
 cdef double LARGEST_LOSS = 1e280

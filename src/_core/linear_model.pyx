@@ -12,8 +12,8 @@ from stochad._core.kalman cimport absorb, add_scaled, dot, project
 
 import numpy as np
 
-from stochad._checks import saved_array, whole_number
-from stochad._saved import saved_between, saved_indices
+from stochad._checks import whole_number
+from stochad._saved import saved_array, saved_between, saved_indices
 
 cdef enum:
     BLOCK = 32   # weights are correlated only within a block, so a round is linear in the width
@@ -207,6 +207,9 @@ cdef class LinearModel:
         return "relying on " + ", ".join(names) if names else "no column stands out"
 
     def state(self):
+        variances = doubles(self.slot_variances)
+        weights = doubles(self.slot_weights).reshape(self.outputs, len(variances))
+        used = np.flatnonzero((variances != SLOT_PRIOR) | weights.any(axis=0))
         return {
             "rounds": self.rounds,
             "weights": np.array(self.weights),
@@ -215,8 +218,9 @@ cdef class LinearModel:
             "scales": np.array(self.scales),
             "sample": np.array(self.sample),
             "habits": integers(self.habits),
-            "slot_weights": doubles(self.slot_weights),
-            "slot_variances": doubles(self.slot_variances),
+            "slots": used.astype(np.int32),
+            "slot_weights": weights[:, used],
+            "slot_variances": variances[used],
         }
 
     def restore(self, state):
@@ -227,6 +231,10 @@ cdef class LinearModel:
         self.scales = saved_array(state, "scales", self.width)
         self.sample = saved_array(state, "sample", self.width, SAMPLE, finite=False)
         load_integers(self.habits, saved_indices(state, "habits", UNSEEN, EMPTY + 1, self.width))
-        slots = SLOTS if np.size(state["slot_variances"]) else 0
-        load_doubles(self.slot_variances, saved_between(state, "slot_variances", 0, 1e9, slots))
-        load_doubles(self.slot_weights, saved_array(state, "slot_weights", self.outputs * slots))
+        used = saved_indices(state, "slots", 0, SLOTS, None)
+        slots = SLOTS if len(used) else 0
+        variances, weights = np.full(slots, SLOT_PRIOR), np.zeros((self.outputs, slots))
+        variances[used] = saved_between(state, "slot_variances", 0, 1e9, len(used))
+        weights[:, used] = saved_array(state, "slot_weights", self.outputs, len(used))
+        load_doubles(self.slot_variances, variances)
+        load_doubles(self.slot_weights, weights.ravel())

@@ -10,8 +10,7 @@ from stochad._core.kalman cimport absorb, add_scaled, dot, project, shares
 
 import numpy as np
 
-from stochad._checks import saved_array
-from stochad._saved import saved_between
+from stochad._saved import saved_array, saved_between
 
 # The sources after the forest's views.
 cdef enum:

@@ -11,8 +11,7 @@ from stochad._core.target_loss cimport CUSTOM, SQUARED, TargetLoss
 
 import numpy as np
 
-from stochad._checks import saved_array
-from stochad._saved import saved_between
+from stochad._saved import saved_array, saved_between
 
 cdef enum:
     OFFSETS = 49

@@ -9,7 +9,7 @@ from stochad._core.pool cimport Pool
 
 import numpy as np
 
-from stochad._checks import saved_array
+from stochad._saved import saved_array
 
 cdef Py_ssize_t TABLE_CELLS = 1 << 22
 cdef Py_ssize_t TABLE_ROWS = 4096

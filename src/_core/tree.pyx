@@ -10,8 +10,8 @@ from stochad._core.splitter cimport goes_right
 
 import numpy as np
 
-from stochad._checks import saved_array, whole_number
-from stochad._saved import saved_between, saved_indices
+from stochad._checks import whole_number
+from stochad._saved import saved_array, saved_between, saved_indices
 
 NODE = "f8,f8,i4,i4,i4,i4"
 

@@ -7,8 +7,8 @@ from stochad._core.arrays cimport doubles, integers, load_doubles, load_integers
 
 import numpy as np
 
-from stochad._checks import saved_array, whole_number
-from stochad._saved import saved_between, saved_indices
+from stochad._checks import whole_number
+from stochad._saved import saved_array, saved_between, saved_indices
 
 
 cdef class Window:

@@ -1,4 +1,4 @@
-"""Checks on users' arguments and on saved arrays. Each raises a ValueError that names the cause."""
+"""Checks on users' arguments. Each raises a ValueError that names the cause."""
 
 import math
 import numbers
@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
 
-from stochad._types import Floats, State
+from stochad._types import Floats
 
 
 class RowError(ValueError):
@@ -127,21 +126,3 @@ def as_number(cell: Any) -> float | None:
         except (TypeError, ValueError):
             return None
     return None
-
-
-def saved_array(
-    state: State, name: str, *shape: int | None, dtype: DTypeLike = np.float64, finite: bool = True
-) -> NDArray[Any]:
-    """A writable copy of `state[name]`, checked against `shape`, where None allows any length."""
-    array = state[name]
-    if (
-        not isinstance(array, np.ndarray)
-        or array.dtype != dtype
-        or array.ndim != len(shape)
-        or any(
-            wanted not in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
-        )
-        or (finite and not np.isfinite(array).all())
-    ):
-        raise ValueError(f"the saved array {name!r} does not fit the learner")
-    return np.array(array, order="C")

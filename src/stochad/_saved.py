@@ -1,9 +1,29 @@
-"""Checks for saved arrays whose entries have a known range."""
+"""Checks on saved arrays, so that no file can make a kernel read out of bounds."""
+
+from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
-from stochad._checks import saved_array
 from stochad._types import Floats, Indices, State
+
+
+def saved_array(
+    state: State, name: str, *shape: int | None, dtype: DTypeLike = np.float64, finite: bool = True
+) -> NDArray[Any]:
+    """A writable copy of `state[name]`, checked against `shape`, where None allows any length."""
+    array = state[name]
+    if (
+        not isinstance(array, np.ndarray)
+        or array.dtype != dtype
+        or array.ndim != len(shape)
+        or any(
+            wanted not in (None, found) for wanted, found in zip(shape, array.shape, strict=True)
+        )
+        or (finite and not np.isfinite(array).all())
+    ):
+        raise ValueError(f"the saved array {name!r} does not fit the learner")
+    return np.array(array, order="C")
 
 
 def saved_between(state: State, name: str, low: float, high: float, *shape: int | None) -> Floats:

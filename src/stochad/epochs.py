@@ -8,10 +8,11 @@ from dataclasses import asdict, dataclass, replace
 
 import numpy as np
 
-from stochad._checks import finite_number, saved_array, whole_number
+from stochad._checks import finite_number, whole_number
 from stochad._core.history import History, Reservoir, shuffled
 from stochad._core.pool import Pool
 from stochad._core.pool_lane import PoolLane
+from stochad._saved import saved_array
 from stochad._types import Floats, State
 from stochad.spaces.base import Grid, GridTooLarge, Space
 

@@ -8,16 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stochad._checks import (
-    RowError,
-    finite_number,
-    number_range,
-    positive_number,
-    saved_array,
-    whole_number,
-)
+from stochad._checks import RowError, finite_number, number_range, positive_number, whole_number
 from stochad._core.guard import Guard
 from stochad._core.table_exp4 import Exp4Kernel
+from stochad._saved import saved_array
 from stochad._tables import MAX_TABLE_EXPERTS, in_place
 from stochad._types import Floats, State
 from stochad.checkpoint import Saveable

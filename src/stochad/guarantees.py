@@ -52,7 +52,7 @@ def least_loss(lane: ColdLane, alpha: float) -> float:
             # Neu (2015), Lemma 1: no estimate of Exp4-IX runs far above the true loss.
             excess = math.log(epoch.size) - math.log(delta)
             best -= excess / epoch.eta if epoch.eta > 0 else best
-        total += max(0.0, best - _gap(lane, epoch, delta))
+        total += max(0.0, best - epoch_gap(lane, epoch, delta))
     return total
 
 
@@ -65,7 +65,7 @@ def _share(lane: ColdLane, number: int, epoch: Epoch) -> float:
     return 1 / (starts * epoch.outputs * (epoch.outputs + 1) * lane.width * (lane.width + 1))
 
 
-def _gap(lane: ColdLane, epoch: Epoch, delta: float) -> int:
+def epoch_gap(lane: ColdLane, epoch: Epoch, delta: float) -> int:
     """On how many of the epoch's rounds a hypothesis may differ from its twin in the grid."""
     space = lane.plan.space
     if isinstance(space, CustomSpace) or (isinstance(space, AutoStumps) and epoch.outputs == 1):

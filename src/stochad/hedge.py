@@ -14,12 +14,12 @@ from stochad._checks import (
     finite_number,
     not_finite,
     positive_number,
-    saved_array,
     whole_number,
     wrong_width,
 )
 from stochad._core.guard import Guard
 from stochad._core.table_hedge import LARGEST_LOSS, HedgeKernel
+from stochad._saved import saved_array
 from stochad._tables import MAX_TABLE_EXPERTS, in_place
 from stochad._types import Floats, State
 from stochad.checkpoint import Saveable

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from stochad import checkpoint
-from stochad._checks import saved_array, whole_number
+from stochad._checks import whole_number
+from stochad._saved import saved_array
 from stochad._types import State
 from stochad.cli.tasks import Task
 from stochad.cli.totals import Totals

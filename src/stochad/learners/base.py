@@ -10,15 +10,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from stochad import guarantees, mixing
-from stochad._checks import (
-    RowError,
-    finite_number,
-    open_fraction,
-    saved_array,
-    whole_number,
-)
+from stochad._checks import RowError, finite_number, open_fraction, whole_number
 from stochad._core import learner as core
 from stochad._core.lane import Lane
+from stochad._saved import saved_array
 from stochad._types import Floats, Indices, State
 from stochad.checkpoint import Saveable, passed_again, restored_names, stored_names
 from stochad.columns import Batch, Columns

@@ -309,7 +309,9 @@ class EStochAdRegressor(Learner):
             # Where the range is learned, the targets decide at which rounds pools start.
             place = number if self._targets.stated else epoch.start
             gap = (
-                guarantees._gap(cold, epoch, alpha / ((place + 1) * (place + 2))) if sampled else 0
+                guarantees.epoch_gap(cold, epoch, alpha / ((place + 1) * (place + 2)))
+                if sampled
+                else 0
             )
             total += max(0.0, epoch.best - scale.steepness * gap)
         return total * scale.unit

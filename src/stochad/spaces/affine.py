@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochad._checks import number_table, saved_array, whole_number
+from stochad._checks import number_table, whole_number
 from stochad._core.whitening import Whitening
-from stochad._saved import saved_between
+from stochad._saved import saved_array, saved_between
 from stochad._types import Floats, State
 from stochad.spaces.cover import Curve
 

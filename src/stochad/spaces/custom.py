@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochad._checks import finite_number, saved_array, whole_number
+from stochad._checks import finite_number, whole_number
+from stochad._saved import saved_array
 from stochad._types import Floats, Indices, State
 from stochad.spaces.base import Best, Grid, GridTooLarge, Hypothesis, Space
 from stochad.spaces.table import TableGrid

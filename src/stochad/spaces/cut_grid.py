@@ -7,10 +7,11 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochad._checks import number_table, saved_array, whole_number
+from stochad._checks import number_table, whole_number
 from stochad._core.cut_scan import CutScan
 from stochad._core.cut_tree import CutTree
 from stochad._core.pool import Pool
+from stochad._saved import saved_array
 from stochad._types import Floats, Indices, State
 from stochad.spaces.base import Grid, GridTooLarge, Hypothesis
 from stochad.spaces.distinct_cuts import distinct_cuts

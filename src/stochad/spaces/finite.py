@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochad._checks import number_table, saved_array
+from stochad._checks import number_table
+from stochad._saved import saved_array
 from stochad._types import Floats, Indices, State
 from stochad.spaces.base import MAX_CLASSES, Best, Grid, Hypothesis, Space
 from stochad.spaces.table import TableGrid

@@ -11,11 +11,12 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stochad._checks import number_table, saved_array, whole_number
+from stochad._checks import number_table, whole_number
 from stochad._core.halfspace_dense import DensePool
 from stochad._core.halfspace_pool import HalfspacePool
 from stochad._core.halfspace_tree import TreePool
 from stochad._core.pool import Pool
+from stochad._saved import saved_array
 from stochad._types import Floats, Indices, State
 from stochad.spaces.base import Grid, GridTooLarge, Hypothesis
 

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochad._checks import number_table, saved_array, whole_number
+from stochad._checks import number_table, whole_number
 from stochad._core.interval_tree import IntervalTree
 from stochad._core.pool import Pool
+from stochad._saved import saved_array
 from stochad._types import Floats, Indices, State
 from stochad.spaces.base import Best, Grid, GridTooLarge, Hypothesis
 from stochad.spaces.cut_grid import CutGrid

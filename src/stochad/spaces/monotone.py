@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochad._checks import number_table, saved_array, whole_number
+from stochad._checks import number_table, whole_number
 from stochad._core.monotone_pool import MonotonePool
 from stochad._core.pool import Pool
+from stochad._saved import saved_array
 from stochad._types import Floats, State
 from stochad.spaces.base import Grid, GridTooLarge, Hypothesis
 from stochad.spaces.cover import Cover, CoverGrid, Curve, Purpose
