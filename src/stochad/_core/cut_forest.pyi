@@ -1,6 +1,9 @@
+from typing_extensions import disjoint_base
+
 from stochad._core.cell_pool import CellPool
 from stochad._types import Floats, Indices
 
+@disjoint_base
 class CutForest(CellPool):
     def __init__(
         self,

@@ -1,6 +1,9 @@
+from typing_extensions import disjoint_base
+
 from stochad._core.cut_forest import CutForest
 from stochad._types import Floats, Indices
 
+@disjoint_base
 class CutTree(CutForest):
     def __init__(
         self,

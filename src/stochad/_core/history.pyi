@@ -1,5 +1,8 @@
+from typing_extensions import disjoint_base
+
 from stochad._types import Floats, Indices
 
+@disjoint_base
 class History:
     @property
     def width(self) -> int: ...
@@ -10,6 +13,7 @@ class History:
     def __init__(self, rows: Floats, seen: int, capacity: int) -> None: ...
     def rows(self) -> Floats: ...
 
+@disjoint_base
 class Reservoir(History):
     def __init__(self, rows: Floats, seen: int, capacity: int, key: int) -> None: ...
 

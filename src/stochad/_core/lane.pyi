@@ -1,7 +1,10 @@
 from collections.abc import Hashable, Sequence
 
+from typing_extensions import disjoint_base
+
 from stochad._types import State
 
+@disjoint_base
 class Lane:
     @property
     def width(self) -> int: ...

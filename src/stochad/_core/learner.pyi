@@ -1,10 +1,13 @@
 from collections.abc import Iterable
 
+from typing_extensions import disjoint_base
+
 from stochad._core.guard import Guard
 from stochad._core.lane import Lane
 from stochad._core.rows import RowReader
 from stochad._types import Floats, Indices
 
+@disjoint_base
 class Learner:
     rounds: int
     draws: int

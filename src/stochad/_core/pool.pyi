@@ -1,5 +1,8 @@
+from typing_extensions import disjoint_base
+
 from stochad._types import Floats, State
 
+@disjoint_base
 class Pool:
     @property
     def width(self) -> int: ...

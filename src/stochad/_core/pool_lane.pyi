@@ -1,7 +1,10 @@
+from typing_extensions import disjoint_base
+
 from stochad._core.history import History
 from stochad._core.lane import Lane
 from stochad._core.pool import Pool
 
+@disjoint_base
 class PoolLane(Lane):
     past: History
     @property

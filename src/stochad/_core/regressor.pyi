@@ -1,7 +1,10 @@
+from typing_extensions import disjoint_base
+
 from stochad._core.learner import Learner
 from stochad._core.target_loss import TargetLoss
 from stochad._core.target_scale import Dice
 
+@disjoint_base
 class Regressor(Learner):
     @property
     def low(self) -> float: ...

@@ -1,7 +1,10 @@
 from collections.abc import Hashable
 
+from typing_extensions import disjoint_base
+
 from stochad._types import Floats
 
+@disjoint_base
 class RowReader:
     @property
     def width(self) -> int: ...

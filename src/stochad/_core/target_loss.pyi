@@ -1,9 +1,12 @@
 from collections.abc import Callable
 
+from typing_extensions import disjoint_base
+
 from stochad._types import Floats
 
 FORMS: dict[str, int]
 
+@disjoint_base
 class TargetLoss:
     @property
     def kind(self) -> str: ...

@@ -1,5 +1,8 @@
+from typing_extensions import disjoint_base
+
 from stochad._core.target_loss import TargetLoss
 
+@disjoint_base
 class TargetScale:
     @property
     def loss(self) -> TargetLoss: ...
@@ -15,6 +18,7 @@ class TargetScale:
         self, loss: TargetLoss, low: float, high: float, unit: float, steepness: float
     ) -> None: ...
 
+@disjoint_base
 class Dice:
     round: int
     def __init__(self, key: int) -> None: ...

@@ -1,5 +1,8 @@
+from typing_extensions import disjoint_base
+
 from stochad._types import Floats
 
+@disjoint_base
 class Whitening:
     @property
     def columns(self) -> int: ...
