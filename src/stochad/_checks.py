@@ -68,8 +68,7 @@ def number_table(name: str, values: Any, width: int | None = None, entry: str = 
     """`values` as a C-ordered table of finite doubles. A flat sequence is one column."""
     if isinstance(values, Mapping):
         raise ValueError(f"{name} must be a table of numbers in order, not a dict")
-    if np.ma.isMaskedArray(values) and values.dtype.kind in "biuf":
-        values = np.ma.filled(values.astype(np.float64), np.nan)
+    values = masked_as_nan(values)
     try:
         table = np.asarray(values)
     except ValueError:
@@ -88,6 +87,13 @@ def number_table(name: str, values: Any, width: int | None = None, entry: str = 
         row, column = divmod(int(finite.argmin()), table.shape[1])
         raise RowError(row, f"{entry} {column} of {name} is {not_finite(table[row, column])}")
     return table
+
+
+def masked_as_nan(values: Any) -> Any:
+    """NumPy would otherwise read the numbers under a mask as if they were there."""
+    if np.ma.isMaskedArray(values) and values.dtype.kind in "biuf":
+        return np.ma.filled(values.astype(np.float64), np.nan)
+    return values
 
 
 def wrong_width(name: str, found: int, width: int | None, entry: str = "column") -> str:

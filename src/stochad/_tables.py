@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stochad._checks import number_table
+from stochad._checks import masked_as_nan, number_table
 
 MAX_TABLE_EXPERTS = 2**28
 
@@ -13,8 +13,7 @@ MAX_TABLE_EXPERTS = 2**28
 def in_place(name: str, values: Any, entry: str) -> NDArray[Any]:
     """`values` as an array that a kernel can read, copied only if its type or alignment is odd."""
     if type(values) is not np.ndarray:
-        if np.ma.isMaskedArray(values) and values.dtype.kind in "biuf":
-            values = np.ma.filled(values.astype(np.float64), np.nan)
+        values = masked_as_nan(values)
         try:
             array = np.asarray(values)
         except ValueError:

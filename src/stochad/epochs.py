@@ -14,7 +14,7 @@ from stochad._core.pool import Pool
 from stochad._core.pool_lane import PoolLane
 from stochad._saved import saved_array
 from stochad._types import Floats, State
-from stochad.spaces.base import Grid, GridTooLarge, Space
+from stochad.spaces.base import Grid, GridTooLarge, Space, whole_rows
 
 MOST_ROUNDS = 2**60
 
@@ -155,9 +155,8 @@ class ColdLane(PoolLane):
         known = self.plan.known
         if known is None or self.rounds > len(known):
             return self.strays
-        rows = np.vstack([_widened(known, self.width), self.past.rows()]) + 0.0
-        keys = rows.view(np.dtype((np.void, rows.itemsize * self.width))).ravel()
-        kinds = np.unique(keys, return_inverse=True)[1]
+        rows = np.vstack([_widened(known, self.width), self.past.rows()])
+        kinds = np.unique(whole_rows(rows), return_inverse=True)[1]
         excess = np.bincount(kinds, np.where(np.arange(len(rows)) < len(known), -1, 1))
         return int(excess[excess > 0].sum())
 

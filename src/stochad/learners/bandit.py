@@ -172,7 +172,7 @@ class BanditEStochAd(Learner):
         return chances, chances
 
     def _in_units(self, loss: float, rounds: int) -> float:
-        return loss * self._range.span + rounds * self._range.low
+        return self._range.unscaled(loss, rounds)
 
     def _rate(self) -> str:
         rate = "O(sqrt(n m d log n)) for m actions"

@@ -296,7 +296,7 @@ class EStochAd(Learner):
                 expert.learn(self._cells, self._columns, self._labels.values[label], self._labels)
 
     def _in_units(self, loss: float, rounds: int) -> float:
-        return loss * self._range.span + rounds * self._range.low
+        return self._range.unscaled(loss, rounds)
 
     def _supplied(self) -> dict[str, Any]:
         return super()._supplied() | {"classes": self._labels.values}

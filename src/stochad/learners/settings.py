@@ -92,7 +92,11 @@ class Settings:
         return cls(**state | {"space": space})
 
 
+def seed_sequence(seed: Seed) -> np.random.SeedSequence:
+    if isinstance(seed, np.random.SeedSequence):
+        return seed
+    return np.random.SeedSequence(None if seed is None else whole_number("seed", seed, 0))
+
+
 def key_from(seed: Seed) -> int:
-    if not isinstance(seed, np.random.SeedSequence):
-        seed = np.random.SeedSequence(None if seed is None else whole_number("seed", seed, 0))
-    return int(seed.generate_state(1, np.uint64)[0])
+    return int(seed_sequence(seed).generate_state(1, np.uint64)[0])

@@ -11,12 +11,11 @@ from contextlib import closing, contextmanager
 from typing import Any
 
 import numpy as np
-from numpy.random import SeedSequence
 
 from stochad._checks import whole_number
 from stochad._types import Indices
 from stochad.labels import Labels
-from stochad.learners.settings import MAX_EXPERTS, Seed
+from stochad.learners.settings import MAX_EXPERTS, Seed, seed_sequence
 from stochad.sim import sources
 from stochad.sim.comparator import check_reach, comparison_space, only_has_grids
 from stochad.sim.fingerprint import fingerprint
@@ -87,8 +86,7 @@ def simulate(
     if n_jobs is not None and whole_number("n_jobs", n_jobs, -(2**16), 2**16) == 0:
         raise ValueError("n_jobs must not be 0; -1 is every core")
     _check_players(learners, inputs, adversary, rounds)
-    if not isinstance(seed, SeedSequence):
-        seed = SeedSequence(None if seed is None else whole_number("seed", seed, 0))
+    seed = seed_sequence(seed)
     design = Design(
         dict(learners),
         inputs,

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from stochad._checks import number_table, whole_number
 from stochad._core.pool import Pool
@@ -154,6 +154,10 @@ class Space(ABC):
 
 def first_occurrences(rows: Floats) -> Indices:
     """The indices, in order, of the rows that repeat no earlier row."""
+    return np.sort(np.unique(whole_rows(rows), return_index=True)[1])
+
+
+def whole_rows(rows: Floats) -> NDArray[np.void]:
+    """Each row as one value, so that equal rows compare equal, gaps included."""
     # Adding 0.0 makes -0.0 and 0.0 the same bytes.
-    keys = (rows + 0.0).view(np.dtype((np.void, rows.itemsize * rows.shape[1]))).ravel()
-    return np.sort(np.unique(keys, return_index=True)[1])
+    return (rows + 0.0).view(np.dtype((np.void, rows.itemsize * rows.shape[1]))).ravel()
