@@ -96,6 +96,10 @@ LEARNERS = {
         planted_line,
         rounds=400,
     ),
+    "plane": Saved(lambda: sa.EStochAd(sa.Halfspaces(), seed=1), planted_line),
+    "plane-warm": Saved(lambda: sa.EStochAd(sa.Halfspaces(), seed=1, warm=True), planted_line),
+    "plane-paper": Saved(lambda: sa.EStochAd.paper(sa.Halfspaces(), seed=1), planted_line),
+    "auto-warm": Saved(lambda: sa.EStochAd(seed=1, warm=True, history=16), chequers),
     "long-auto": Saved(lambda: sa.EStochAd(seed=1, history=256), chequers, rounds=1500),
     "long-bandit-auto": Saved(
         lambda: sa.BanditEStochAd(seed=1, history=64),
@@ -199,6 +203,28 @@ def result(name):
     return lambda: saved.trained().run(*saved.rest()), public_fields
 
 
+def in_service(name, folder=None):
+    """A learner, its frozen model and a decision that waits. `folder` holds an older learner."""
+    saved = LEARNERS[name]
+    rows = saved.rest()[0]
+
+    def make():
+        learner = sa.load(FIXTURES / folder / f"{name}.stochad") if folder else saved.trained()
+        decision = learner.decide(rows[0]) if hasattr(learner, "decide") else None
+        return learner, learner.freeze(seed=1), decision
+
+    def ask(found):
+        calls = [name for name in ("policy", "predict_proba", "predict") if hasattr(found[0], name)]
+        return [[getattr(model, call)(x) for x in rows] for model in found[:2] for call in calls]
+
+    return make, ask
+
+
+IN_SERVICE = ["auto-warm", "bandit-gaussian", "bandit-halfspaces", "gaussian", "intervals", "plane"]
+IN_SERVICE += ["plane-warm", "regress-linear", "stumps-warm"]
+FROM_VERSION_1 = ["auto-text", "bandit-auto", "regress-auto"]
+
+
 def steps(make):
     return lambda: stepped(make()), after_more_steps
 
@@ -261,6 +287,8 @@ OBJECTS = {
         lambda: (learner := LEARNERS["stumps-warm"].trained(), learner.decide(X[0])),
         lambda pair: [pair[0].learn(X[0], 1, decision=pair[1]), pair[0].policy(X[1])],
     ),
+    **{f"serving-{name}": in_service(name) for name in IN_SERVICE},
+    **{f"serving-older-{name}": in_service(name, "v1") for name in FROM_VERSION_1},
     "study": (study, lambda found: [found.table, found.summary(), list(map(str, found.failures))]),
     "equilibrium": (lambda: games.solve([[0.9, 0.2], [0.3, 0.6]]), public_fields),
     "match": (
