@@ -1,6 +1,6 @@
 """The things of which `fixtures/` keeps files, and the questions that are put to each.
 
-`python tests/stored.py` adds the files that the current format version still lacks.
+`python tests/stored.py` adds the files that the current format lacks. Run it for a release.
 """
 
 import contextlib
@@ -110,6 +110,8 @@ LEARNERS = {
         lambda: sa.EStochAdRegressor(seed=1, history=32), CASES["regress-auto"].stream, rounds=600
     ),
 }
+# These learn by the newest rules, so their later rounds are not pinned.
+MIXES = {name for name in LEARNERS if "auto" in name or "gaussian" in name} | {"command-auto"}
 PICKLED_LEARNERS = ["halfspaces", "auto-text", "bandit-warm", "experts", "finite", "exp4", "hedge"]
 PICKLED_LEARNERS += ["regress-finite"]
 
@@ -375,7 +377,10 @@ def add_missing_files(folder):
         add(f"{name}.stochad", lambda saved=saved: checkpoint(saved))
         if name in PICKLED_LEARNERS:
             add(f"{name}.pkl", lambda saved=saved: pickle.dumps(saved.trained()))
-        for suffix, ask in (("json", saved.going_on), ("answers.json", saved.answers)):
+        questions = {"answers.json": saved.answers}
+        if name not in MIXES:
+            questions["json"] = saved.going_on
+        for suffix, ask in questions.items():
             learner = sa.load(folder / f"{name}.stochad", **saved.supplied)
             add(f"{name}.{suffix}", lambda ask=ask, learner=learner: ask(learner))
     for name, (make, ask) in OBJECTS.items():

@@ -13,10 +13,10 @@ cdef class Mixer(Lane):
     cdef double[:, ::1] advice     # each member's last distribution
     cdef double[::1] losses        # each member's loss in the round being learned
 
-    # AdaHedge. Its rate is complexity / gap.
+    # AdaHedge.
     cdef double[::1] prior         # positive, sums to 1
     cdef double complexity         # ln(1 / least prior)
-    cdef double gap                # the mixability gaps so far
+    cdef double temperature        # 1 / rate: the mixability gaps so far, over the complexity
     cdef double[::1] lags          # total loss less the leader's
     cdef double[::1] shares        # the weights, which sum to 1
     cdef double[::1] played        # the shares with which the round being learned was served

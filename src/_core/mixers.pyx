@@ -33,7 +33,7 @@ cdef class Mixer(Lane):
         self.lanes = dict(lanes)
         self.count = len(lanes)
         self.prior = np.reshape(prior, self.count) / np.sum(prior)
-        self.complexity = -log(min(self.prior))
+        self.complexity = -log(min(0.5, *self.prior))
         self.advice = np.zeros((self.count, outputs))
         self.losses, self.lags, self.shares, self.played = np.zeros((4, self.count))
         self.reweigh()
@@ -48,12 +48,12 @@ cdef class Mixer(Lane):
         for lane in range(self.count):
             self.shares[lane] = self.prior[lane]
             if self.lags[lane] > 0:
-                self.shares[lane] *= exp(-self.complexity * (self.lags[lane] / self.gap))
+                self.shares[lane] *= exp(-self.lags[lane] / self.temperature)
             total += self.shares[lane]
         for lane in range(self.count):
             self.shares[lane] /= total
             self.played[lane] = self.shares[lane]
-        self.potential = -log(total) * self.gap / self.complexity if self.gap > 0 else 0
+        self.potential = -log(total) * self.temperature
 
     cdef void charge(self) noexcept nogil:
         cdef Py_ssize_t lane
@@ -65,9 +65,9 @@ cdef class Mixer(Lane):
             least = min(least, self.lags[lane])
         for lane in range(self.count):
             self.lags[lane] -= least
-        if self.gap > 0:
+        if self.temperature > 0:
             self.reweigh()
-        self.gap += max(0.0, paid - least - (self.potential - before))
+        self.temperature += max(0.0, paid - least - (self.potential - before)) / self.complexity
         self.reweigh()
         self.rounds += 1
 
@@ -134,16 +134,22 @@ cdef class Mixer(Lane):
         return self.own_state() | {"lanes": [lane.frozen_state() for lane in self.lanes.values()]}
 
     def own_state(self):
-        return {"rounds": self.rounds, "gap": np.array(self.gap), "lags": np.array(self.lags)}
+        return {
+            "rounds": self.rounds,
+            "temperature": np.array(self.temperature),
+            "lags": np.array(self.lags),
+        }
 
     def restore(self, state):
+        """A lane that is saved as None has learned nothing yet."""
         self.rounds = whole_number("the saved rounds", state["rounds"], 0, 2**62)
-        self.gap = saved_between(state, "gap", 0, 1e300)
+        self.temperature = saved_between(state, "temperature", 0, 1e300)
         self.lags = saved_between(state, "lags", 0, 1e300, self.count)
         if min(self.lags) > 0 or len(state["lanes"]) != self.count:
             raise ValueError("the saved lanes do not fit the learner")
         for lane, saved in zip(self.lanes.values(), state["lanes"]):
-            lane.restore(saved)
+            if saved is not None:
+                lane.restore(saved)
         self.reweigh()
 
 
@@ -220,8 +226,9 @@ cdef class ClassMixer(Mixer):
     cdef void plan_spell(self) noexcept nogil:
         # A round takes at most 1 from the lag and adds at most 1 to the gap, so all through a rest
         # the lane's weight stays under 1 / t^2. Others play that weight, at a total cost under 1.
-        cdef double margin = 2 * log(2.0 * self.rounds + 2) / self.complexity
-        cdef double safe = (self.lags[0] - margin * self.gap) / (margin + 1)
+        cdef double margin = 2 * log(2.0 * self.rounds + 2)
+        cdef double spare = self.lags[0] - margin * self.temperature
+        cdef double safe = spare / (1 + margin / self.complexity)
         self.resting = safe >= SHORTEST_REST
         self.spell = <Py_ssize_t>min(safe, <double>self.rounds) if self.resting else WAKING_SPELL
 
@@ -332,9 +339,7 @@ cdef class ClassMixer(Mixer):
         self.trust = saved_between(state, "trust", 1e-100, 1, self.count)
         self.dilution = saved_between(state, "dilution", 0, 1, self.count)
         self.seen = saved_between(state, "seen", 0, 2**62, self.outputs)
-        self.labels = np.sum(self.seen)
-        if "labels" in state:  # format 1 had no weights and no late labels
-            self.labels, self.redundancy = saved_between(state, "labels", 0, 2**63, 2)
+        self.labels, self.redundancy = saved_between(state, "labels", 0, 2**63, 2)
         self.resting = self.may_rest and state["resting"] is True
         self.spell = whole_number("the saved spell", state["spell"], 1, 2**62)
 
@@ -425,7 +430,7 @@ cdef class TargetMixer(Mixer):
 
     cdef void rescale(self, double factor) noexcept nogil:
         cdef Py_ssize_t lane
-        self.gap *= factor
+        self.temperature *= factor
         for lane in range(self.count):
             self.lags[lane] *= factor
         self.reweigh()

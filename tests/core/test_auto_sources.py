@@ -25,7 +25,7 @@ def regressor_state(learner):
 
 @pytest.mark.parametrize("seed", range(3))
 def test_boosting_is_stagewise_least_squares(seed, parameters):
-    parameters(boosted_leaves=2, boosted_trees=6, boosted_gain=1e-3, wild_spans=0.0)
+    parameters(boosted_leaves=2, boosted_trees=6, boosted_gain=1e-3, wild_spans=1e3)
     rng = np.random.default_rng(seed)
     X = rng.integers(0, 6, (512, 3)).astype(float)
     y = X @ rng.normal(size=3) + rng.normal(size=512)
@@ -41,7 +41,7 @@ def test_boosting_is_stagewise_least_squares(seed, parameters):
 
 def test_the_additive_model_is_a_diagonal_kalman_filter(parameters):
     # With no splits the trees' estimate is the mean so far, and the model learns what that leaves.
-    parameters(split_rows=10**6, additive_drift=1e-12, wild_spans=0.0, target_trees=1)
+    parameters(split_rows=10**6, additive_drift=1e-12, wild_spans=1e3, target_trees=1)
     rng = np.random.default_rng(0)
     rows = [(f"a{a}", f"b{b}") for a, b in rng.integers(0, 3, (60, 2))]
     y, learner, anchors = rng.normal(size=60), sa.EStochAdRegressor(loss="squared", seed=0), []

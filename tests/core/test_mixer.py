@@ -69,7 +69,7 @@ def test_the_known_trace_of_adahedge():
     for losses in [(0, 1, 1), (1, 0, 1), (0, 1, 0), (0, 0, 1), (1, 0, 0)]:
         paid.append(show(loop, mixer, np.eye(3)) @ losses)
         loop.learn(losses, -1)
-        gaps.append(float(mixer.state()["gap"]))
+        gaps.append(mixer.state()["temperature"] * math.log(3))
     assert paid == pytest.approx([0.666667, 0.861037, 0.443245, 0.193968, 0.684744], abs=1e-6)
     assert gaps == pytest.approx([0.666667, 0.806474, 0.956024, 1.026302, 1.152596], abs=1e-6)
 

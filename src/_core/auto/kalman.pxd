@@ -64,6 +64,9 @@ cdef inline list shares(dict weights):
     return sorted([(float(abs(weights[words]) / total), words) for words in weights], reverse=True)
 
 
-cdef inline list present(dict sources):
-    # The pairs (name, source), without the sources that a learner's parameters leave out.
-    return [(name, source) for name, source in sources.items() if source is not None]
+cdef inline int restore_sources(dict sources, dict state) except -1:
+    # A source that is saved as None has learned nothing yet.
+    for name, source in sources.items():
+        if state[name] is not None:
+            source.restore(state[name])
+    return 0

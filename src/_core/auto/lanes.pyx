@@ -11,7 +11,7 @@ from libcpp.vector cimport vector
 from stochad._core.auto.boosting cimport BoostedTrees
 from stochad._core.auto.forest cimport COARSE, FINE, MEDIUM, NEAR_TREND, RECENT, VIEWS, Forest
 from stochad._core.auto.hashed cimport AdditiveModel, WordModel
-from stochad._core.auto.kalman cimport present, shares, softmax
+from stochad._core.auto.kalman cimport restore_sources, shares, softmax
 from stochad._core.auto.linear_model cimport LinearModel
 from stochad._core.auto.neighbours cimport Neighbours
 from stochad._core.auto.parameters cimport Parameters, as_struct
@@ -38,7 +38,7 @@ cdef class AutoClassifierLane(VotingLane):
     cdef Parameters params
     cdef Forest forest
     cdef LinearModel linear
-    cdef AdditiveModel additive  # this and the next three may be None
+    cdef AdditiveModel additive
     cdef WordModel words
     cdef BoostedTrees boosted
     cdef Neighbours neighbours
@@ -60,15 +60,12 @@ cdef class AutoClassifierLane(VotingLane):
         self.params = as_struct(params)
         self.forest = Forest(width, outputs, False, self.params.class_trees, history, seed, params)
         self.linear = LinearModel(width, outputs, self.params.class_prior, params)
-        if self.params.additive_levels:
-            self.additive = AdditiveModel(width, outputs, self.params.additive_weights, params)
-        if self.params.word_weights:
-            size, prior = self.params.word_weights, self.params.word_prior
-            self.words = WordModel(extras, outputs, size, prior, params)
-        if self.params.boosted_trees:
-            self.boosted = BoostedTrees(self.forest, False, params)
-        if self.params.neighbour_rows:
-            self.neighbours = Neighbours(self.forest, params)
+        self.additive = AdditiveModel(width, outputs, self.params.additive_weights, params)
+        self.words = WordModel(
+            extras, outputs, self.params.word_weights, self.params.word_prior, params
+        )
+        self.boosted = BoostedTrees(self.forest, False, params)
+        self.neighbours = Neighbours(self.forest, params)
         self.costs = None if costs is None else np.array(costs, float).reshape(outputs, outputs)
         self.seed, self.last, self.labelled = seed, -1, True
         self.stacker = Stacker(outputs, params)
@@ -90,15 +87,11 @@ cdef class AutoClassifierLane(VotingLane):
         cdef Py_ssize_t label, source, outputs = self.outputs
         cdef double frequency, view, total = 0
         cdef double* evidence
-        cdef bint has_words = False
-        if self.words is not None:
-            self.words.predict(x)
-            has_words = not self.words.features.empty()
-        if self.additive is not None:
-            self.additive.predict(x)
+        self.words.predict(x)
+        self.additive.predict(x)
         self.forest.predict(x)
         cdef const double* votes = &self.forest.views[FINE]
-        if self.neighbours is not None and self.neighbours.predict(x):
+        if self.neighbours.predict(x):
             votes = self.neighbours.shares.data()
         self.linear.predict(x, &self.linear_scores[0])
         for label in range(outputs):
@@ -113,19 +106,18 @@ cdef class AutoClassifierLane(VotingLane):
                 else:
                     evidence[FOREST + source] = self.params.trend_scale * view
             view = votes[label] + self.params.prior_smoothing * frequency
-            evidence[NEIGHBOURS] = log(view) if self.neighbours is not None else 0
+            evidence[NEIGHBOURS] = log(view)
             evidence[LAST_LABEL] = label == self.last
             evidence[FREQUENCY] = log(frequency)
             evidence[ADDITIVE] = evidence[WORDS] = evidence[WORD_COUNTS] = 0
             # Until there are boosted trees, the forest stands in for them.
-            evidence[BOOSTED] = evidence[FOREST + MEDIUM] if self.boosted is not None else 0
+            evidence[BOOSTED] = evidence[FOREST + MEDIUM]
         cdef double caution = 1 / sqrt(1 + self.params.probit_factor * self.linear.variance)
         self.show(LINEAR, &self.linear_scores[0], caution)
-        if self.additive is not None:
-            self.show(ADDITIVE, self.additive.scores.data(), 1)
-        if self.boosted is not None and self.boosted.predict(x):
+        self.show(ADDITIVE, self.additive.scores.data(), 1)
+        if self.boosted.predict(x):
             self.show(BOOSTED, self.boosted.scores, 1)
-        if has_words:
+        if not self.words.features.empty():
             self.show(WORDS, self.words.scores.data(), 1)
             self.words.weigh_counts(&self.frequencies[0], &self.errors[0])
             self.show(WORD_COUNTS, &self.errors[0], self.params.count_scale)
@@ -196,15 +188,11 @@ cdef class AutoClassifierLane(VotingLane):
         for output in range(self.outputs):
             self.errors[output] = self.target[output] - self.chances[output]
         self.forest.learn(x, label, weight, &self.errors[0])
-        if self.boosted is not None:
-            self.boosted.learn(label, weight)
-        if self.neighbours is not None:
-            self.neighbours.learn(x)
-        if self.additive is not None:
-            self.additive.learn_classes(x, &self.target[0], weight)
-        if self.words is not None:
-            self.words.learn_classes(x, &self.target[0], weight)
-            self.words.count(label, weight)
+        self.boosted.learn(label, weight)
+        self.neighbours.learn(x)
+        self.additive.learn_classes(x, &self.target[0], weight)
+        self.words.learn_classes(x, &self.target[0], weight)
+        self.words.count(label, weight)
         self.seen[label] += weight
         self.last = label
         return 0
@@ -230,7 +218,7 @@ cdef class AutoClassifierLane(VotingLane):
     def grow(self, Py_ssize_t width, Py_ssize_t outputs):
         if self.costs is not None and len(self.costs) != outputs:
             raise ValueError("a cost matrix fixes the classes")
-        for _, source in self.sources():
+        for source in self.sources().values():
             source.grow(width, outputs)
         self.seen = np.append(self.seen, np.zeros(outputs - len(self.seen)))
         self.stacker.grow(outputs)
@@ -245,26 +233,23 @@ cdef class AutoClassifierLane(VotingLane):
             "trees on the latest rows": weights[FOREST + RECENT:LAST_LABEL].sum(),
             f"a linear model, {self.linear.describe(columns)}": weights[LINEAR],
             "the last label": weights[LAST_LABEL],
+            "an additive model": weights[ADDITIVE],
+            "the nearest rows": weights[NEIGHBOURS],
         }
-        if self.additive is not None:
-            parts["an additive model"] = weights[ADDITIVE]
-        if self.boosted is not None:
-            name = next(iter(parts)) if self.boosted.roots.empty() else "boosted trees"
-            parts[name] = parts.get(name, 0) + weights[BOOSTED]
-        if self.neighbours is not None:
-            parts["the nearest rows"] = weights[NEIGHBOURS]
-        if self.words is not None and (words := self.words.describe()):
+        name = next(iter(parts)) if self.boosted.roots.empty() else "boosted trees"
+        parts[name] = parts.get(name, 0) + weights[BOOSTED]
+        if words := self.words.describe():
             parts[words] = weights[WORDS] + self.params.count_scale * weights[WORD_COUNTS]
         return shares(parts)[:count]
 
     def sources(self):
-        return present({
+        return {
             "forest": self.forest, "linear": self.linear, "additive": self.additive,
             "words": self.words, "boosted": self.boosted, "neighbours": self.neighbours,
-        })
+        }
 
     def state(self):
-        return {name: source.state() for name, source in self.sources()} | {
+        return {name: source.state() for name, source in self.sources().items()} | {
             "blend": self.stacker.state(),
             "seen": np.array(self.seen),
             "last": self.last,
@@ -273,14 +258,11 @@ cdef class AutoClassifierLane(VotingLane):
         }
 
     def frozen_state(self):
-        return self.state() | {name: source.frozen_state() for name, source in self.sources()} | {
-            "blend": self.stacker.frozen_state(),
-            "last": -1,
-        }
+        sources = {name: source.frozen_state() for name, source in self.sources().items()}
+        return self.state() | sources | {"blend": self.stacker.frozen_state(), "last": -1}
 
     def restore(self, state):
-        for name, source in self.sources():
-            source.restore(state[name])
+        restore_sources(self.sources(), state)
         self.stacker.restore(state["blend"])
         self.seen = saved_between(state, "seen", 0, 1e100, self.outputs)
         self.last = whole_number("the saved label", state["last"], -1, self.outputs - 1)
@@ -416,8 +398,7 @@ cdef class AutoRegressorLane(Lane):
         self.spreads.restore(state["spreads"])
         self.records = saved_between(state, "records", 0, DBL_MAX, OFFSETS)
         self.low, self.high = saved_array(state, "range", 2)
-        if "lately" in state:  # format 1 did not track it
-            self.floor, self.ceiling = saved_between(state, "lately", -1e302, 1e302, 2)
+        self.floor, self.ceiling = saved_between(state, "lately", -1e302, 1e302, 2)
 
 
 cdef class LastTargetLane(Lane):
@@ -531,9 +512,10 @@ cdef class AutoBanditLane(Lane):
         return {"models": models, "lateness": np.array(self.lateness)}
 
     def frozen_state(self):
-        return {"models": [model.frozen_state() for model in self.models]}
+        models = [model.frozen_state() for model in self.models]
+        return {"models": models, "lateness": np.array(0.0)}
 
     def restore(self, state):
         for model, saved in zip(self.models, state["models"], strict=True):
             model.restore(saved)
-        self.lateness = saved_between(state, "lateness", 0, 1) if "lateness" in state else 0
+        self.lateness = saved_between(state, "lateness", 0, 1)

@@ -166,7 +166,7 @@ cdef void observe(LinearModel self, const double* x) noexcept nogil:
     if rounds >= 4 and (rounds & (rounds - 1) == 0 or rounds % self.params.reframe_period == 0):
         for column in range(self.width):
             reframe(self, column)
-    if rounds >= SAMPLE and rounds & (rounds - 1) == 0 and self.params.thin_direction:
+    if rounds >= SAMPLE and rounds & (rounds - 1) == 0:
         for place in range(self.width // BLOCK + 1):
             widen(self, place * BLOCK)
 
@@ -309,8 +309,7 @@ cdef class LinearModel:
         self.scales = saved_array(state, "scales", self.width)
         self.sample = saved_array(state, "sample", self.width, SAMPLE, finite=False)
         load_integers(self.habits, saved_indices(state, "habits", UNSEEN, EMPTY + 1, self.width))
-        if "widened" in state:  # format 1 widened nothing
-            load_integers(self.widened, saved_indices(state, "widened", 0, 3, self.width))
+        load_integers(self.widened, saved_indices(state, "widened", 0, 3, self.width))
         used = saved_indices(state, "slots", 0, SLOTS, None)
         slots = SLOTS if len(used) else 0
         variances, weights = np.full(slots, self.params.slot_prior), np.zeros((self.outputs, slots))

@@ -49,9 +49,9 @@ cdef class TargetStacker:
     cdef Forest forest
     cdef LinearModel level   # of the target less `origin`
     cdef LinearModel change  # of the target's change, on the cells' changes
-    cdef AdditiveModel additive  # of the target less the anchor; this and the next two may be None
+    cdef AdditiveModel additive  # of the target less the anchor
     cdef WordModel words         # the same
-    cdef BoostedTrees boosted
+    cdef BoostedTrees boosted    # None in a bandit
     cdef bint robust
     cdef double origin
     cdef double last_target

@@ -7,7 +7,9 @@ from libcpp.algorithm cimport nth_element
 
 from stochad._core.auto.forest cimport FINE, MEDIUM, MOST_TREES, NEAR_TREND, RECENT, VIEWS
 from stochad._core.auto.hashed cimport HashedModel
-from stochad._core.auto.kalman cimport absorb, add_scaled, dot, present, project, shares, softmax
+from stochad._core.auto.kalman cimport (
+    absorb, add_scaled, dot, project, restore_sources, shares, softmax,
+)
 from stochad._core.auto.parameters cimport as_struct
 from stochad._core.base.cells cimport is_number
 
@@ -120,13 +122,8 @@ cdef class Stacker:
         return state
 
     def restore(self, state):
-        kept = np.arange(CLASS_SOURCES)
-        if saved_array(state, "weights", MODELS, None).shape[1] < CLASS_SOURCES:
-            kept = np.r_[:ADDITIVE, FOREST:NEIGHBOURS]  # those of format 1
-        weights, covariance, size = np.asarray(self.weights), np.asarray(self.covariance), len(kept)
-        weights[:] = 0
-        weights[:, kept] = saved_array(state, "weights", MODELS, size)
-        covariance[:, kept[:, None], kept] = saved_array(state, "covariance", MODELS, size, size)
+        self.weights = saved_array(state, "weights", MODELS, CLASS_SOURCES)
+        self.covariance = saved_array(state, "covariance", MODELS, CLASS_SOURCES, CLASS_SOURCES)
         self.trust = saved_between(state, "trust", 1e-100, 1, MODELS)
 
 
@@ -251,13 +248,11 @@ cdef class TargetStacker:
         self.forest = Forest(width, 1, True, trees, history // siblings, seed, params)
         self.level = LinearModel(width, 1, self.params.target_prior, params)
         self.change = LinearModel(width, 1, self.params.target_prior, params)
-        if self.params.additive_levels:
-            size = self.params.additive_weights // siblings
-            self.additive = AdditiveModel(width, 1, size, params)
-        if self.params.word_weights:
-            size = self.params.word_weights // siblings
-            self.words = WordModel(extras, 1, size, self.params.target_word_prior, params)
-        if self.params.boosted_trees and siblings == 1:  # they gain a bandit nothing
+        self.additive = AdditiveModel(width, 1, self.params.additive_weights // siblings, params)
+        self.words = WordModel(
+            extras, 1, self.params.word_weights // siblings, self.params.target_word_prior, params
+        )
+        if siblings == 1:  # they gain a bandit nothing
             self.boosted = BoostedTrees(self.forest, robust, params)
         self.robust = robust
         self.last_row = np.zeros(0)
@@ -297,13 +292,11 @@ cdef class TargetStacker:
         self.corrections[LEVEL] = self.level_guess - self.anchor
         self.corrections[CHANGE] = self.change_guess - self.anchor
         self.corrections[LAST_TARGET] = self.last_target - self.anchor
-        self.corrections[ADDED] = self.corrections[BY_WORDS] = self.corrections[BY_BOOSTING] = 0
-        if self.additive is not None:
-            self.additive.predict(x)
-            self.corrections[ADDED] = self.additive.scores[0]
-        if self.words is not None:
-            self.words.predict(x)
-            self.corrections[BY_WORDS] = self.words.scores[0]
+        self.additive.predict(x)
+        self.corrections[ADDED] = self.additive.scores[0]
+        self.words.predict(x)
+        self.corrections[BY_WORDS] = self.words.scores[0]
+        self.corrections[BY_BOOSTING] = 0
         if self.boosted is not None and self.boosted.predict(x):
             self.corrections[BY_BOOSTING] = self.boosted.scores[0] - self.anchor
         cdef double reach = self.misses[OF_ANCHOR, 0] * (
@@ -331,10 +324,8 @@ cdef class TargetStacker:
         else:
             learn_weights(self, FULL, target - blended(self, FULL), credit)
             learn_weights(self, STEADY, target - blended(self, STEADY), credit)
-        if self.additive is not None:
-            learn_hashed(self, self.additive, x, target - self.anchor)
-        if self.words is not None:
-            learn_hashed(self, self.words, x, target - self.anchor)
+        learn_hashed(self, self.additive, x, target - self.anchor)
+        learn_hashed(self, self.words, x, target - self.anchor)
         if self.boosted is not None:
             self.boosted.learn(0, target)
         track(self, OF_MEAN, 0 if first else target - self.served)
@@ -357,8 +348,7 @@ cdef class TargetStacker:
         self.forest.grow(width, 1)
         self.level.grow(width, 1)
         self.change.grow(width, 1)
-        if self.additive is not None:
-            self.additive.grow(width, 1)
+        self.additive.grow(width, 1)
         self.last_row = np.append(self.last_row, np.full(width - len(self.last_row), np.nan))
         self.changes = np.zeros(width + 1)
 
@@ -371,23 +361,25 @@ cdef class TargetStacker:
             "trees on the latest rows": weights[RECENT:VIEWS].sum(),
             f"a linear model, {self.level.describe(columns)}": weights[LEVEL],
             "the last target, adjusted for the change in the row": weights[CHANGE:ADDED].sum(),
+            "an additive model": weights[ADDED],
         }
-        if self.additive is not None:
-            parts["an additive model"] = weights[ADDED]
         if self.boosted is not None:
             parts["boosted trees"] = weights[BY_BOOSTING]
-        if self.words is not None and (words := self.words.describe()):
+        if words := self.words.describe():
             parts[words] = weights[BY_WORDS]
         return shares(parts)
 
     def sources(self):
-        return present({
+        sources = {
             "forest": self.forest, "level": self.level, "change": self.change,
-            "additive": self.additive, "words": self.words, "boosted": self.boosted,
-        })
+            "additive": self.additive, "words": self.words,
+        }
+        if self.boosted is not None:
+            sources["boosted"] = self.boosted
+        return sources
 
     def state(self):
-        return {name: source.state() for name, source in self.sources()} | {
+        return {name: source.state() for name, source in self.sources().items()} | {
             "targets": np.array([self.origin, self.last_target]),
             "last_row": np.array(self.last_row),
             "blend": np.array(self.weights[FULL]),
@@ -403,22 +395,19 @@ cdef class TargetStacker:
     def frozen_state(self):
         state = self.state()
         state["steady"]["plays"] = True
-        return state | {name: source.frozen_state() for name, source in self.sources()} | {
+        sources = {name: source.frozen_state() for name, source in self.sources().items()}
+        return state | sources | {
             "targets": np.array([self.origin, self.origin]),
             "last_row": np.full(self.level.width, np.nan),
         }
 
     def restore(self, state):
-        for name, source in self.sources():
-            source.restore(state[name])
+        restore_sources(self.sources(), state)
         self.origin, self.last_target = saved_between(state, "targets", -LARGEST, LARGEST, 2)
         self.last_row = saved_array(state, "last_row", self.level.width, finite=False)
         weights, covariance = np.asarray(self.weights), np.asarray(self.covariance)
-        # Format 1 has fewer sources, and no steady blend, which then starts from the prior.
-        size = TARGET_SOURCES if "steady" in state else ADDED
-        for blend, saved in enumerate([state, state["steady"]] if "steady" in state else [state]):
-            weights[blend] = 0
-            weights[blend, :size] = saved_array(saved, "blend", size)
-            covariance[blend, :size, :size] = saved_array(saved, "covariance", size, size)
-        self.steady = "steady" in state and state["steady"]["plays"] is True
+        for blend, saved in enumerate([state, state["steady"]]):
+            weights[blend] = saved_array(saved, "blend", TARGET_SOURCES)
+            covariance[blend] = saved_array(saved, "covariance", TARGET_SOURCES, TARGET_SOURCES)
+        self.steady = state["steady"]["plays"] is True
         self.misses = saved_between(state, "misses", 0, 4 * LARGEST, TRACKED, 3)

@@ -99,12 +99,11 @@ cdef class TimePartsLane(Lane):
         return self.inner.frozen_state() | {"origins": integers(self.origins)}
 
     def restore(self, state):
-        if "origins" in state:  # format 1 had no times
-            origins = saved_indices(state, "origins", 0, self.width * PARTS, None)
-            if not self.width <= len(origins) <= self.width + MOST_TIMES * PARTS:
-                raise ValueError("the saved parts of times do not fit the learner")
-            self.origins = origins.tolist()
-            for origin in self.origins:
-                self.parted[origin // PARTS] |= origin % PARTS != WHOLE
-            self.grow(self.width, self.outputs)
+        origins = saved_indices(state, "origins", 0, self.width * PARTS, None)
+        if not self.width <= len(origins) <= self.width + MOST_TIMES * PARTS:
+            raise ValueError("the saved parts of times do not fit the learner")
+        self.origins = origins.tolist()
+        for origin in self.origins:
+            self.parted[origin // PARTS] |= origin % PARTS != WHOLE
+        self.grow(self.width, self.outputs)
         self.inner.restore(state)

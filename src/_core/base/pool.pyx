@@ -88,8 +88,8 @@ cdef class PoolCalls:
 
     def __init__(self, Pool pool not None):
         self.pool, self.extras = pool, Extras()
-        self.reader = RowReader(pool.width, None, NUMBERS, False, False)
-        self.loss_reader = RowReader(pool.outputs, None, NUMBERS, False, False)
+        self.reader = RowReader([NUMBERS] * pool.width, None, False, False)
+        self.loss_reader = RowReader([NUMBERS] * pool.outputs, None, False, False)
         self.row.resize(pool.width)
         self.values.resize(pool.outputs)
 

@@ -4,9 +4,10 @@ from libc.stdint cimport uint64_t
 from libcpp.vector cimport vector
 
 
+# What a column's cells may hold.
 cpdef enum Reading:
     NUMBERS     # finite numbers alone
-    CATEGORIES  # also missing values, and any text as a category: the Auto of format 1
+    CATEGORIES  # also missing values, and any text as a category, exactly as it is spelled
     ANYTHING    # also numbers and times in text, words, lists, and keys that have no column
 
 
@@ -48,7 +49,7 @@ cdef class ExtrasCursor:
 cdef class RowReader:
     cdef readonly Py_ssize_t width
     cdef dict places  # of at most `width` names, or None where columns are unnamed
-    cdef Reading reading
+    cdef vector[Reading] readings  # one a column
     cdef bint full    # whether a new key goes to the extras, and not to a new column
     cdef bint sparse  # whether a row by place must be turned into keys first
 

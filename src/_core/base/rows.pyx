@@ -215,10 +215,13 @@ cdef bint read_keyed(name, cell, Extras extras, Py_ssize_t row) except -1:
 cdef class RowReader:
     """Reads rows of known columns."""
 
-    def __init__(self, Py_ssize_t width, tuple names, Reading reading, bint full, bint sparse):
-        if width < 1 or (names is not None and len(names) > width):
+    def __init__(self, list readings not None, tuple names, bint full, bint sparse):
+        if not readings or (names is not None and len(names) > len(readings)):
             raise ValueError("the names do not fit the width")
-        self.width, self.reading, self.full, self.sparse = width, reading, full, sparse
+        self.readings = readings
+        self.width = len(readings)
+        self.full = full
+        self.sparse = sparse
         self.places = None if names is None else {name: i for i, name in enumerate(names)}
 
     cdef bint read(self, object x, double* out, Extras extras, Py_ssize_t row) except -1:
@@ -232,11 +235,13 @@ cdef class RowReader:
             for name, cell in (<dict>x).items():
                 if (known := PyDict_GetItemWithError(self.places, name)) != NULL:
                     column, found = <object>known, found + 1
-                    if not read_cell(cell, self.reading, out + column, extras, Place(row, column)):
+                    if not read_cell(
+                        cell, self.readings[column], out + column, extras, Place(row, column)
+                    ):
                         return False
                 elif not (self.full and read_keyed(name, cell, extras, row)):
                     return False
-            return found == self.width or self.reading != NUMBERS
+            return found == self.width or self.readings[0] != NUMBERS
         if self.sparse:
             return False
         if type(x) is ARRAY:
@@ -247,12 +252,12 @@ cdef class RowReader:
         if type(x) is not list and type(x) is not tuple:
             if self.width > 1 or not (x is None or isinstance(x, (float, int, str, np.number))):
                 return False
-            return read_cell(x, self.reading, out, extras, Place(row, 0))
+            return read_cell(x, self.readings[0], out, extras, Place(row, 0))
         if len(x) != self.width:
             return False
         for cell in x:
             if found == self.width or not read_cell(
-                cell, self.reading, out + found, extras, Place(row, found)
+                cell, self.readings[found], out + found, extras, Place(row, found)
             ):
                 return False
             found += 1

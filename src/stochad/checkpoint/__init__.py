@@ -11,7 +11,7 @@ from typing import Any, ClassVar, Self
 
 from stochad._base.types import State
 from stochad.checkpoint import file as checkpoint_file
-from stochad.checkpoint.migrations import migrated
+from stochad.checkpoint.migrations import migrate
 
 # The learners that a file may name. Each enters itself, with `saved_as=`.
 KINDS: dict[str, type[Saveable]] = {}
@@ -59,8 +59,9 @@ class Saveable(ABC):
 def _unpickle(kind: type[Saveable], content: bytes, supplied: dict[str, Any]) -> Saveable:
     # Stored pickles name this function, so it cannot move.
     with _explained("the pickled learner"):
-        state = migrated(checkpoint_file.decode(content), checkpoint_file.version_of(content))
-        return kind.from_saved_state(state, supplied)
+        file = {"kind": kind.saved_as, "learner": checkpoint_file.decode(content), "extra": None}
+        migrate(file, checkpoint_file.version_of(content))
+        return kind.from_saved_state(file["learner"], supplied)
 
 
 def save(learner: Saveable, path: str | os.PathLike[str], extra: State | None = None) -> None:
@@ -107,8 +108,8 @@ def from_content(content: Any, supplied: Mapping[str, Any]) -> tuple[Any, State 
     state = checkpoint_file.decode(content)
     if state["kind"] not in KINDS:
         raise ValueError(f"it holds an unknown learner, {state['kind']!r}")
-    learner = migrated(state["learner"], checkpoint_file.version_of(content))
-    return KINDS[state["kind"]].from_saved_state(learner, supplied), state["extra"]
+    migrate(state, checkpoint_file.version_of(content))
+    return KINDS[state["kind"]].from_saved_state(state["learner"], supplied), state["extra"]
 
 
 @contextmanager

@@ -4,17 +4,19 @@ import hashlib
 import json
 import math
 import struct
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stochad._base.atomic import replacing
 from stochad._base.types import State
 
 MAGIC = b"\x89stochad"
-VERSION = 2
+VERSION = 3
 HEADER = struct.Struct("<8sIQ")  # magic, version, bytes of JSON
 CHECKSUM_BYTES = 32
 ARRAY_TYPES = {"|b1", "|i1", "<i2", "<i4", "<i8", "|u1", "<u2", "<u4", "<u8", "<f4", "<f8"}
@@ -62,6 +64,18 @@ def decode(content: bytes) -> State:
 
     state: State = json.loads(bytes(body[HEADER.size : end_of_text]), object_hook=with_arrays)
     return state
+
+
+def packed(state: State) -> NDArray[np.uint8]:
+    """`state` as one compressed array, for another state to hold."""
+    return np.frombuffer(zlib.compress(b"".join(encode(state))), np.uint8)
+
+
+def unpacked(array: NDArray[np.uint8]) -> State:
+    try:
+        return decode(zlib.decompress(array.tobytes()))
+    except zlib.error as error:
+        raise ValueError(f"its model is damaged: {error}") from None
 
 
 def version_of(start: bytes) -> int:

@@ -70,7 +70,7 @@ class SavedRun:
     Attributes:
         settings: The options that decide the result.
         kinds: How each feature was read, by name, for `stochad predict`.
-        scores: The task's state, or nothing in format 1.
+        scores: The task's state, or nothing if no scores were kept.
         files: The fingerprints of the latest whole files that it learned before this one.
         fallback: If the last line had no end, and so may grow, the checkpoint from before it.
     """
@@ -91,9 +91,8 @@ class SavedRun:
 
     def check_settings(self, args: argparse.Namespace) -> None:
         for name, now in _settings(args).items():
-            # An option newer than the checkpoint is absent, which is the same as unused.
             then = self.settings.get(name)
-            if then != now and (name in self.settings or now) and not self._mends(name, then, now):
+            if then != now and not self._mends(name, then, now):
                 raise FileError(
                     args.checkpoint,
                     f"this checkpoint was made with {_spelt(name, then)}, and now there is "
@@ -236,9 +235,9 @@ def _restored(state: State, rounds: int) -> SavedRun:
         Layout(**state["layout"]),
         dict(state["kinds"]),
         Position(totals, lines, position["digest"], position["predictions"]),
-        dict(state.get("scores", {})),
-        list(state.get("files", [])),
-        state.get("fallback"),
+        dict(state["scores"]),
+        list(state["files"]),
+        state["fallback"],
     )
 
 

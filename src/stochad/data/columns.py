@@ -38,6 +38,7 @@ class Columns:
     names: tuple[Hashable, ...] | None = None
     most: int = MAX_AUTO_COLUMNS  # the width that new names may reach
     extent: int = 0  # the width of a sparse matrix, if the names are places in one
+    categories: frozenset[int] = frozenset()  # the places of the columns of kind "category"
 
     @property
     def full(self) -> bool:
@@ -45,7 +46,13 @@ class Columns:
         return self.reading == Reading.ANYTHING and len(self.names or ()) >= self.most
 
     def reader(self) -> RowReader:
-        return RowReader(self.width, self.names, self.reading, self.full, self.extent > 0)
+        return RowReader(self._readings(), self.names, self.full, self.extent > 0)
+
+    def _reading_of(self, column: int) -> int:
+        return Reading.CATEGORIES if column in self.categories else self.reading
+
+    def _readings(self) -> list[int]:
+        return [self._reading_of(column) for column in range(self.width or 1)]
 
     def titles(self) -> list[str]:
         named = [f"x[{name}]" if self.extent else str(name) for name in self.names or ()]
@@ -185,14 +192,20 @@ class Columns:
             Extras(),
             after.column_keys(),
         )
-        reader = RowReader(table.shape[1], tuple(names), self.reading, after.full, False)
+        reader = RowReader(after._readings(), tuple(names), after.full, False)
         dicts = [row if type(row) is dict else dict(row) for row in rows]
         if (bad := reader.read_rows(dicts, table, extras)) < len(rows):
-            cells = list(dicts[bad].values())
-            place = read_column(cells, np.empty(len(cells)), 0, self.reading, Extras())
-            raise RowError(bad, f"column {list(dicts[bad])[place]!r} is {self.fault(cells[place])}")
+            raise RowError(bad, after._first_fault(dicts[bad]))
         extras.close(len(rows))
         return Batch(table, arrivals, extras)
+
+    def _first_fault(self, row: dict[Hashable, Any]) -> str:
+        places = {name: place for place, name in enumerate(self.column_keys())}
+        for name, cell in row.items():
+            reading = self._reading_of(places.get(name, -1))
+            if read_column([cell], np.empty(1), 0, reading, Extras()) == 0:
+                return f"column {name!r} is {fault_of(cell, reading)}"
+        return "it cannot be read"
 
     def _admit(self, given: Collection[Hashable], row: int) -> Columns:
         """The columns once a row with these names is learned."""
@@ -211,8 +224,6 @@ class Columns:
         if self.reading == Reading.ANYTHING:
             most = most if known else min(len(new) + LATE_COLUMNS, most)
             names = names[:most]
-        elif self.reading == Reading.CATEGORIES:
-            _check_limit(len(names), row)
         elif not new:
             raise RowError(row, "it has no columns")
         # An empty first dict leaves one empty column, for the first name that comes.
@@ -222,7 +233,8 @@ class Columns:
         table, extras, faults = np.full((rows, self.width), np.nan), Extras(), []
         for index, (key, cells) in enumerate(zip(self.column_keys(), columns, strict=True)):
             if (row := self._encode_column(cells, table, index, extras)) < rows:
-                faults.append((row, f"column {key!r} is {self.fault(cells[row])}"))
+                fault = fault_of(cells[row], self._reading_of(index))
+                faults.append((row, f"column {key!r} is {fault}"))
         if faults:
             raise RowError(*min(faults, key=lambda fault: fault[0]))
         extras.close(rows)
@@ -238,18 +250,19 @@ class Columns:
                 out[missing] = np.nan  # a NaN's payload must not pass for a category
                 bad = np.isinf(out) | (missing if self.reading == Reading.NUMBERS else False)
                 return int(bad.argmax()) if bad.any() else len(out)
-        return read_column(list(cells), out, index, self.reading, extras)
+        return read_column(list(cells), out, index, self._reading_of(index), extras)
 
-    def fault(self, cell: Any) -> str:
-        """Why `cell` is not allowed, to follow "it is"."""
-        if isinstance(cell, str):
-            return f"{str(cell)!r}, not a number; only Auto takes text"
-        try:
-            cell = plain_cell(cell, self.reading == Reading.ANYTHING)
-        except ValueError as error:
-            return f"{error}; convert or drop it"
-        number = as_number(cell)
-        return "missing; only Auto takes missing values" if number is None else not_finite(number)
+
+def fault_of(cell: Any, reading: int) -> str:
+    """Why `cell` is not allowed, to follow "it is"."""
+    if isinstance(cell, str):
+        return f"{str(cell)!r}, not a number; only Auto takes text"
+    try:
+        cell = plain_cell(cell, reading == Reading.ANYTHING)
+    except ValueError as error:
+        return f"{error}; convert or drop it"
+    number = as_number(cell)
+    return "missing; only Auto takes missing values" if number is None else not_finite(number)
 
 
 def cells_of(row: Any) -> list[Any]:

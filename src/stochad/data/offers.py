@@ -7,7 +7,7 @@ from stochad._base.checks import is_missing, plain
 from stochad._base.limits import MOST_ENTRIES
 from stochad._core.auto.recommender import Rows
 from stochad._core.base.rows import Reading
-from stochad.data.columns import Columns, cells_of
+from stochad.data.columns import cells_of, fault_of
 from stochad.data.frames import column_cells, frame_names, is_frame, is_sparse, sparse_rows
 
 MOST_OFFERED = 10_000
@@ -43,7 +43,7 @@ def encoded(x: Any, ids: list[Hashable], items: Any) -> Rows:
     if fault := rows.read(context, list(map(_spelling, ids)), features):
         place, name = fault
         row: Any = features[place - 1] if place else context
-        cause = Columns(Reading.ANYTHING).fault(row[name])
+        cause = fault_of(row[name], Reading.ANYTHING)
         owner = f"the item {ids[place - 1]!r}" if place else "the context"
         raise ValueError(f"feature {name!r} of {owner} is {cause}")
     return rows

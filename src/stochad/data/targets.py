@@ -157,7 +157,7 @@ class Targets:
         if loss == "custom":
             loss = passed_again(supplied, "loss", "a loss function")
         targets = cls(loss, state["stated"], state["quantile"], state["convex"], state["lipschitz"])
-        targets.departures = whole_number("departures", state.get("departures", 0), 0)
+        targets.departures = whole_number("departures", state["departures"], 0)
         if state["seen"] is not None:
             low, high = (finite_number("the saved range", end) for end in state["seen"])
             if targets.stated or not -LARGEST_TARGET <= low <= high <= LARGEST_TARGET:

@@ -35,6 +35,7 @@ MAIN_LANE = "the stacked models"
 class AutoRecipe(Recipe):
     """`saved` holds the parameters that are to differ from today's defaults."""
 
+    reading = Reading.ANYTHING
     discovers_classes = True
     rests_cold_lane = True
     frozen_member = 1
@@ -43,7 +44,6 @@ class AutoRecipe(Recipe):
         super().__init__(space)
         kinds = ("class_trees", "target_trees", "action_trees") if space.trees else ()
         self.parameters = checked_parameters(TABLE, {**dict.fromkeys(kinds, space.trees), **saved})
-        self.reading = Reading.ANYTHING if self.parameters["reads_anything"] else Reading.CATEGORIES
         self.first_epochs = self.parameters["first_epoch"], self.parameters["second_epoch"]
 
     def given(self, option: str) -> Recipe:
@@ -69,12 +69,13 @@ class AutoRecipe(Recipe):
             return [Member(MAIN_LANE, TimePartsLane(bandit), prior)]
         main = AutoClassifierLane(width, extras, outputs, problem.costs, *shared)
         guess = NearUniformLane(main, self.parameters["lean"])
-        members = [Member(MAIN_LANE, TimePartsLane(main), prior), Member("a blind guess", guess)]
-        if hinge_prior := self.parameters["hinge_prior"]:
-            wait = min(self.parameters["hinge_wait"], history)
-            hinge = StumpsHingeLane(width, outputs, self.parameters["hinge_scale"], wait)
-            members.append(Member("the half-hinge lane", hinge, hinge_prior))
-        return members
+        wait = min(self.parameters["hinge_wait"], history)
+        hinge = StumpsHingeLane(width, outputs, self.parameters["hinge_scale"], wait)
+        return [
+            Member(MAIN_LANE, TimePartsLane(main), prior),
+            Member("a blind guess", guess),
+            Member("the half-hinge lane", hinge),
+        ]
 
     def default_history(self, width: int) -> int:
         return self._rows("history_rows", "history_cells", width)

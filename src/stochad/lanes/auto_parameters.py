@@ -9,15 +9,10 @@ from stochad.lanes.parameters import (
     LANES,
     LEAVES,
     LEVELS,
-    OPTIONAL_LANES,
-    OPTIONAL_RATIO,
-    OPTIONAL_ROWS,
-    OPTIONAL_TREES,
     RATIO,
     ROUNDS,
     ROWS,
     SHARE,
-    SWITCH,
     TREES,
     TUNED,
     VARIANCE,
@@ -39,8 +34,7 @@ TABLE: ParameterTable = [
     ("cold_scan_cells", 2**14, CELLS, DERIVED),  # a grid is held to 30 us a round, at 2 ns a cell,
     ("cold_least_rows", 8, ROWS, TUNED),  # but has at least this many rows
     ("cold_columns", 64, COLUMNS, TUNED),  # those that regression's cold lane reads
-    ("hinge_prior", 1, OPTIONAL_LANES, TUNED),  # the half-hinge lane's first weight
-    ("hinge_scale", 1.5, RATIO, TUNED),  # c in its bound
+    ("hinge_scale", 1.5, RATIO, TUNED),  # c in the half-hinge lane's bound
     ("hinge_wait", 256, ROUNDS, TUNED),  # before it fixes its cuts
     # Splits.
     ("large_node_effort", 3.0, RATIO, TUNED),  # large nodes are few and matter, so they try more
@@ -88,11 +82,9 @@ TABLE: ParameterTable = [
     ("target_prior", 2.0, VARIANCE, TUNED),  # of a weight at first, for targets
     ("target_drift", 1e-7, VARIANCE, TUNED),  # added each round
     ("restart_ratio", 100.0, RATIO, TUNED),  # of its errors to the trees', when it starts again
-    ("thin_direction", 0.05, OPTIONAL_RATIO, TUNED),  # a column that adds less nearly repeats
-    # Cells.
-    ("reads_anything", 1, SWITCH, DERIVED),  # 0 reads any text as a category, as format 1 did
+    ("thin_direction", 0.05, RATIO, TUNED),  # a column that adds less nearly repeats
     # The additive model.
-    ("additive_levels", 7, LEVELS, TUNED),  # of a column's tree of cuts; 0 leaves the model out
+    ("additive_levels", 7, LEVELS, TUNED),  # of a column's tree of cuts
     ("additive_width", 96, COLUMNS, TUNED),  # in later ones it reads only categories
     ("additive_weights", 2**18, WEIGHTS, TUNED),  # hashed
     ("additive_columns", 16, COLUMNS, TUNED),  # more than these share the priors below
@@ -100,7 +92,7 @@ TABLE: ParameterTable = [
     ("bin_prior", 0.04, VARIANCE, TUNED),  # of a step's
     ("additive_drift", 1e-05, SHARE, TUNED),  # of the prior, regained at each use
     # Words.
-    ("word_weights", 2**21, WEIGHTS, TUNED),  # hashed; 0 leaves the model out
+    ("word_weights", 2**21, WEIGHTS, TUNED),  # hashed
     ("word_prior", 15.0, VARIANCE, TUNED),  # of a row's score at first
     ("target_word_prior", 20.0, VARIANCE, TUNED),  # the same for targets
     ("word_drift", 1e-05, SHARE, TUNED),  # of the prior, regained at each use
@@ -109,7 +101,7 @@ TABLE: ParameterTable = [
     ("count_smoothing", 0.7, RATIO, TUNED),  # added to a word's count over its class's share
     ("count_scale", 1.0, RATIO, TUNED),  # from the counts' evidence to log odds
     # Boosted trees.
-    ("boosted_trees", 40, OPTIONAL_TREES, TUNED),  # at most; 0 leaves them out
+    ("boosted_trees", 40, TREES, TUNED),  # at most
     ("boosted_leaves", 16, LEAVES, TUNED),  # in a tree, at most
     ("boosted_rate", 0.25, SHARE, TUNED),  # of each tree's Newton step
     ("boosted_step", 0.1, SHARE, TUNED),  # the same for a row between fits
@@ -122,7 +114,7 @@ TABLE: ParameterTable = [
     ("boosted_columns", 32, COLUMNS, TUNED),  # the forest's favourites
     ("boosted_cells", 2**20, CELLS, TUNED),  # rows by columns, which bounds a call
     # The nearest rows, for classes.
-    ("neighbour_rows", 32, OPTIONAL_ROWS, TUNED),  # the most from one tree; 0 leaves them out
+    ("neighbour_rows", 32, ROWS, TUNED),  # the most from one tree
     ("neighbour_least", 8, ROWS, TUNED),  # measured, and 2 sqrt(columns) more
     ("neighbour_sure", 0.98, SHARE, TUNED),  # of the trees' estimate, past which none are sought
     ("neighbour_noise", 0.12, SHARE, TUNED),  # the same for the trees' errors, with two classes
@@ -162,7 +154,7 @@ TABLE: ParameterTable = [
     ("robust_correction", 10.0, ERRORS, TUNED),  # the most that a source may differ from the trees
     ("squared_correction", 1e3, ERRORS, TUNED),  # the same under the squared loss
     ("outlier", 20.0, ERRORS, TUNED),  # where residuals and spreads are cut off
-    ("wild_spans", 3.0, OPTIONAL_RATIO, TUNED),  # a target is cut off this far outside the others
+    ("wild_spans", 3.0, RATIO, TUNED),  # a target is cut off this far outside the others
     ("offset_scale", 0.3, RATIO, TUNED),  # offsets are this times sinh(step / offset_steps)
     ("offset_steps", 5.5, RATIO, TUNED),  # so that they reach 12 spreads
     # Bandits.

@@ -44,6 +44,7 @@ class Settings:
     threads: int
     growth: float = 2
     paper: bool = False
+    needs_grid: bool = False  # whether an option rules out a recipe with only a small grid
     parameters: InitVar[Mapping[str, Any] | None] = None  # a loaded recipe's
     recipe: Recipe = field(init=False)
 
@@ -65,10 +66,7 @@ class Settings:
         self.threads = whole_number("threads", self.threads, 1, MAX_THREADS)
         if isinstance(self.space, Auto):
             self.recipe = AutoRecipe(self.space, parameters or {})
-        # A learner that was saved with no parameters played the grid.
-        elif (
-            isinstance(self.space, Halfspaces) and self.space.method != "grid" and parameters != {}
-        ):
+        elif isinstance(self.space, Halfspaces) and self.space.method != "grid":
             self.recipe = GaussianRecipe(self.space, parameters or {})
         else:
             self.recipe = Recipe(self.space)
@@ -76,10 +74,13 @@ class Settings:
             self.use("eta=")
         if self.growth != 2:
             self.use("growth=")
+        if self.needs_grid:
+            self.use("its saved settings")
 
     def use(self, option: str) -> None:
         """Note that the learner has an option that needs a grid."""
         self.recipe = self.recipe.given(option)
+        self.needs_grid = True
 
     def space_is_saved(self) -> bool:
         return type(self.space) in SAVED_SPACES.values()

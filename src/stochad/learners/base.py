@@ -20,7 +20,6 @@ from stochad._base.saved import saved_array, saved_between
 from stochad._base.seeds import Seed, key_from
 from stochad._base.types import Floats, Indices, State
 from stochad._core.base.lane import Memo
-from stochad._core.base.rows import Reading
 from stochad._core.base.tally import StumpTally
 from stochad._core.loop import Loop
 from stochad.checkpoint import Saveable
@@ -254,11 +253,12 @@ class Learner(Saveable):
 
     def text_columns(self) -> set[int]:
         """For the command line: the columns in which a number's spelling must stay text."""
-        if self._columns.reading != Reading.CATEGORIES or self._lineup is None:
+        if not self._columns.categories or self._lineup is None:
             return set()
         rows = self._cold.past.rows()
         categories = np.isnan(rows) & (rows.view(np.uint64) % 2 == 1)
-        return set(np.flatnonzero(categories.sum(axis=0) > np.isfinite(rows).sum(axis=0)).tolist())
+        mostly_text = categories.sum(axis=0) > np.isfinite(rows).sum(axis=0)
+        return {column for column in self._columns.categories if mostly_text[column]}
 
     def _identity(self) -> Identity:
         settings = self._settings
@@ -394,6 +394,7 @@ class Learner(Saveable):
             "columns": None if columns.names is None else stored_names(columns.names),
             "most_columns": columns.most,
             "extent": columns.extent,
+            "category_columns": sorted(columns.categories),
             "known_inputs": self._known,
             "unlabelled": self._unlabelled,
             "lane": self._loop.lane.state() if self.rounds else None,
@@ -411,10 +412,12 @@ class Learner(Saveable):
         )
         if any(rows is not None and not rows.size for rows in (self._known, self._unlabelled)):
             raise ValueError("the rows given in advance are empty")
-        names = state["columns"]
+        names, width = state["columns"], whole_number("width", state["width"], 0)
+        categories = [whole_number("a column", c, 0, width - 1) for c in state["category_columns"]]
         self._columns = replace(
             self._columns,
-            width=whole_number("width", state["width"], 0),
+            width=width,
+            categories=frozenset(categories),
             most=whole_number("most_columns", state["most_columns"], 1, MAX_AUTO_COLUMNS),
             extent=whole_number("extent", state["extent"], 0),
             names=None if names is None else tuple(restored_names(names, supplied, "columns")),

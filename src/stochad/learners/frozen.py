@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import itertools
 import os
-import zlib
 from collections import deque
 from collections.abc import Callable, Hashable, Mapping, Sized
 from typing import Any, Self
@@ -17,7 +16,6 @@ from stochad._base.seeds import Seed, key_from
 from stochad._base.types import Floats, State
 from stochad.checkpoint import KINDS, Saveable
 from stochad.checkpoint import file as checkpoint_file
-from stochad.checkpoint.migrations import migrated
 
 
 class FrozenModel(Saveable, saved_as="FrozenModel"):
@@ -190,16 +188,9 @@ class FrozenModel(Saveable, saved_as="FrozenModel"):
         return self._supplied
 
     def saved_state(self) -> State:
-        content = zlib.compress(b"".join(checkpoint_file.encode(self._state)))
-        return {"model": np.frombuffer(content, np.uint8), "key": self._key}
+        return {"model": checkpoint_file.packed(self._state), "key": self._key}
 
     @classmethod
     def from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
-        try:
-            content = zlib.decompress(state["model"])
-        except zlib.error as error:
-            raise ValueError(f"its model is damaged: {error}") from None
-        inner = checkpoint_file.decode(content)
-        migrated(inner["learner"], checkpoint_file.version_of(content))
         key = None if state["key"] is None else whole_number("key", state["key"], 0)
-        return cls(inner, supplied, key)
+        return cls(checkpoint_file.unpacked(state["model"]), supplied, key)

@@ -205,15 +205,13 @@ class Hedge(Saveable, saved_as="Hedge"):
     def from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
         name = "weights" if state["share"] else "totals"
         values = saved_array(state, name, state["experts"], finite=False)
-        many = state.get("replicates")  # format 1 has neither this nor the losses
+        many = state["replicates"]
         settings = {"prior": state["prior"], "share": state["share"]}
         hedge = cls(len(values), state["eta"], replicates=many and len(many["gaps"]), **settings)
         if hedge._replicates:
             hedge._replicates.restore(state["replicates"])
-        if "losses" in state and hedge._losses is not None:
+        if hedge._losses is not None:
             hedge._losses = saved_array(state, "losses", len(values), finite=False)
-        elif hedge._losses is not None:
-            hedge._losses = np.where((values == np.inf) | bool(hedge._share), np.nan, values)
         fresh = hedge._kernel.values()
         if hedge._share:
             sound = (values >= 0).all() and abs(values.sum() - 1) < 1e-6

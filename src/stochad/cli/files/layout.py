@@ -45,7 +45,7 @@ class Layout:
     fields: int
     names: list[str]
     kinds: list[Kind]
-    row_names: bool = False
+    row_names: bool
 
     def find(self, column: str) -> int | None:
         """The index of a column given by name, by name in another case, or by number from 1."""

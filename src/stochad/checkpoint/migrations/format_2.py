@@ -1,0 +1,126 @@
+"""From format 2, which 0.2.0 wrote, to format 3.
+
+A source or a lane that is new comes in as None, which means empty, and has no weight.
+"""
+
+import math
+
+import numpy as np
+
+from stochad._base.types import State
+from stochad.checkpoint import file as checkpoint_file
+from stochad.checkpoint.migrations.parts import (
+    BANDIT,
+    CLASSIFIER,
+    REGRESSOR,
+    WITH_LANES,
+    main_lane,
+    space_name,
+    target_models,
+)
+
+# In format 2 these kept a learner from format 1 to its old rules. None of its answers rests on one.
+OLD_RULES = [
+    *("reads_anything", "hinge_prior", "additive_levels", "word_weights", "neighbour_rows"),
+    *("boosted_trees", "thin_direction", "wild_spans", "first_full", "steady_prior", "full_prior"),
+]
+FAR_BEHIND = 45  # temperatures; a lane with this lag has under 1e-19 of the weight
+LEAST_TRUST = 1e-100
+
+
+def upgrade(file: State) -> None:
+    kind, learner = file["kind"], file["learner"]
+    if kind == "FrozenModel":
+        model = checkpoint_file.unpacked(learner["model"])
+        if model["kind"] in WITH_LANES:
+            _upgrade_frozen(model)
+            learner["model"] = checkpoint_file.packed(model)
+    elif kind in WITH_LANES:
+        if learner["lane"] is not None:
+            learner["lane"] = _upgraded_lane(kind, learner, learner["lane"])
+        _upgrade_learner(learner)
+
+
+def _upgrade_frozen(model: State) -> None:
+    kind, learner = model["kind"], model["learner"]
+    if space_name(learner) == "Auto":
+        _upgrade_auto(kind, learner, model["lane"])
+    elif not _is_gaussian(learner, model["lane"]):
+        model["lane"] = _upgraded_lane(kind, learner, model["lane"])
+    _upgrade_learner(learner)
+
+
+def _is_gaussian(learner: State, lane: State) -> bool:
+    """Whether `lane` is an ensemble of Gaussian pools."""
+    return space_name(learner) == "Halfspaces" and "current" in lane
+
+
+def _upgrade_learner(learner: State) -> None:
+    """All but the lanes, which must be upgraded first."""
+    settings = learner["settings"]
+    parameters = settings["parameters"]
+    settings["needs_grid"] = space_name(learner) == "Halfspaces" and not parameters
+    learner["category_columns"] = []
+    if space_name(learner) == "Auto":
+        if not parameters["reads_anything"]:
+            learner["category_columns"] = list(range(learner["width"]))
+        for name in OLD_RULES:
+            parameters.pop(name, None)
+
+
+def _upgraded_lane(kind: str, learner: State, lane: State) -> State:
+    """What the learner plays: a lone lane, or a mix."""
+    if "lanes" not in lane:
+        return lane
+    main_prior = 1
+    if space_name(learner) == "Auto":
+        main_prior = 30
+        _upgrade_auto(kind, learner, main_lane(kind, lane))
+    elif _is_gaussian(learner, lane["lanes"][1]):
+        main_prior = 4
+    _upgrade_mix(kind, lane, main_prior)
+    parameters = learner["settings"]["parameters"]
+    if kind == CLASSIFIER and parameters.get("hinge_prior") == 0:
+        _add_lanes(lane, place=3, count=1)
+    return lane
+
+
+def _upgrade_mix(kind: str, mix: State, main_prior: int) -> None:
+    """Its gap becomes a temperature, so that its weights do not depend on how many lanes it has."""
+    if kind == REGRESSOR:
+        others = mix["lanes"][1]
+        priors = main_prior + len(others["lanes"]) - 1
+        _set_temperature(others, priors)
+        _set_temperature(mix, 1 + priors)
+    else:
+        _set_temperature(mix, main_prior + len(mix["lanes"]) - 1)
+
+
+def _set_temperature(mix: State, priors: int) -> None:
+    """`priors` is the sum of the lanes' first weights, of which the least is 1."""
+    mix["temperature"] = np.array(mix.pop("gap") / math.log(max(priors, 2)))
+
+
+def _add_lanes(mix: State, place: int, count: int) -> None:
+    # At a temperature of 0, any lag at all leaves a lane without weight.
+    lag = FAR_BEHIND * mix["temperature"] + 1e-9
+    mix["lanes"][place:place] = [None] * count
+    mix["lags"] = np.insert(mix["lags"], place, [lag] * count)
+    if "trust" in mix:
+        mix["trust"] = np.insert(mix["trust"], place, [LEAST_TRUST] * count)
+        mix["dilution"] = np.insert(mix["dilution"], place, [0.1] * count)
+
+
+def _upgrade_auto(kind: str, learner: State, main: State) -> None:
+    """Give the main lane the sources that a learner from format 1 lacks."""
+    if kind == CLASSIFIER:
+        for source in ("additive", "words", "boosted", "neighbours"):
+            main.setdefault(source, None)
+    for model in target_models(kind, main):
+        for source in ("additive", "words", "boosted"):
+            model.setdefault(source, None)
+    if kind == BANDIT:
+        main.setdefault("lateness", np.array(0.0))  # a frozen one had none
+    if kind == REGRESSOR and learner["settings"]["parameters"]["wild_spans"] == 0:
+        low, high = main["range"]
+        main["lately"] = np.array([low, high]) / 2**24 if low <= high else np.zeros(2)
