@@ -23,6 +23,10 @@ ADVERSARIES = [
     sim.AgainstLeader(),
     sim.FarOutliers(right, 0.9),
     sim.EpochAttack(right),
+    sim.Flatterer(right, 0.6),
+    sim.Turncoat(right, 0.6, honest=20),
+    sim.Ambush(right, 0.6, region=lambda X: X[:, 0] > 0.7),
+    sim.Herder(right),
 ]
 
 
@@ -94,6 +98,29 @@ def test_adversaries_follow_their_rules():
     assert set(labels(sim.AgainstLeader(0.5), ones, [0.3, 0.5, 0.2])) == {2}
     partly = labels(sim.AgainstPolicy(right, 0.3), np.ones((4000, 1)), [0.1, 0.9])
     assert partly.mean() == pytest.approx(0.7, abs=0.03)
+
+
+def test_flatterers_turn_only_on_a_policy_that_is_sure_of_the_concept():
+    X, sure, unsure = np.linspace(0.6, 1, 600)[:, None], [0.05, 0.9, 0.05], [0.1, 0.8, 0.1]
+    assert set(labels(sim.Flatterer(right), X, unsure)) == {1}
+    assert set(labels(sim.Flatterer(right), X, [1, 0, 0])) == {1}
+    assert np.bincount(labels(sim.Flatterer(right), X, sure)) == pytest.approx(
+        [300, 0, 300], abs=40
+    )
+    assert set(labels(sim.Herder(right), X, unsure)) == {2}
+    assert (labels(sim.Turncoat(right, honest=9), X, sure) == 1).tolist() == [1] * 9 + [0] * 591
+    ambush = sim.Ambush(right, region=lambda X: X[:, 0] > 0.8)
+    assert (labels(ambush, X, sure) == 1).tolist() == [1] * 300 + [0] * 300
+    with pytest.raises(ValueError, match="a region must be a function"):
+        sim.Ambush(right, region=3)
+
+
+def test_clusters_are_tight_and_equally_likely():
+    X = sim.Clusters(3, count=4, spread=1e-6)(8000, default_rng(0))
+    counts = np.unique(X.round(2), axis=0, return_counts=True)[1]
+    assert counts == pytest.approx([2000] * 4, abs=150)
+    with pytest.raises(ValueError, match="spread"):
+        sim.Clusters(3, 4, -1)
 
 
 def test_a_hypothesis_can_be_the_concept():

@@ -14,8 +14,11 @@ from stochad.spaces.halfspaces import METHODS
 
 SPACES = ("thresholds", "intervals", "stumps", "halfspaces")
 LEARNERS = ("estochad", "paper", "warm", "auto", "bandit", "erm", "perceptron", "bbq", "banditron")
-INPUTS = ("uniform", "gaussian", "lattice", "smoothed", "drifting", "bisection")
-ADVERSARIES = ("noisy", "switching", "coins", "policy", "leader", "outliers", "epochs")
+INPUTS = ("uniform", "gaussian", "lattice", "clusters", "smoothed", "drifting", "bisection")
+ADVERSARIES = (
+    *("noisy", "switching", "coins", "policy", "leader", "outliers", "epochs"),
+    *("flatterer", "turncoat", "ambush", "herder"),
+)
 _FIGURES = (".png", ".svg", ".pdf")
 
 
@@ -141,11 +144,12 @@ def _opponents(args: argparse.Namespace, rounds: int) -> tuple[Any, Any]:
         "uniform": sim.Uniform(width),
         "gaussian": sim.Gaussian(width, 0.5, 0.25),
         "lattice": sim.Lattice(width, 10),
+        "clusters": sim.Clusters(width, 30, 0.01),
         "smoothed": sim.Smoothed(width),
         "drifting": sim.Drifting(sim.Uniform(width, -0.5, 0.5)),
     }[args.inputs or INPUTS[0]]
     used = width if args.space == "halfspaces" else 1
-    middle, radius = (4.5, 8.0) if args.inputs == "lattice" else (0.5, 0.9)
+    middle, radius = {"lattice": (4.5, 8.0), "clusters": (0.0, 1.6)}.get(args.inputs, (0.5, 0.9))
 
     def concept(X: Any) -> Any:
         return X[:, :used].mean(axis=1) > middle
@@ -159,4 +163,8 @@ def _opponents(args: argparse.Namespace, rounds: int) -> tuple[Any, Any]:
         "leader": sim.AgainstLeader(),
         "outliers": sim.FarOutliers(concept, radius * (width + 1) ** 0.5 / 2**0.5),
         "epochs": sim.EpochAttack(concept),
+        "flatterer": sim.Flatterer(concept),
+        "turncoat": sim.Turncoat(concept, honest=period),
+        "ambush": sim.Ambush(concept, region=lambda X: X[:, -1] > middle),
+        "herder": sim.Herder(concept),
     }[args.adversary or ADVERSARIES[0]]

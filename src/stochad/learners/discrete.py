@@ -3,8 +3,10 @@
 from abc import abstractmethod
 from typing import Any
 
+import numpy as np
+
 from stochad._base.types import Floats, Indices
-from stochad._core.loop import play_adaptive
+from stochad._core.adversary import play_adaptive
 from stochad.data.losses import LossRange
 from stochad.learners.base import Learner, Lessons
 from stochad.spaces.base import Space
@@ -38,15 +40,17 @@ class DiscreteLearner(Learner):
         with self._lock:
             return self._loop.look_ahead(X) if self.rounds else 1
 
-    def play_game(self, X: Floats, labels: Indices, confidence: float) -> tuple[Indices, Floats]:
-        """The choices and policies of a whole game. Labels that are REACT are filled in."""
+    def play_game(
+        self, X: Floats, labels: Indices, turns: Indices, confidence: float
+    ) -> tuple[Indices, Floats]:
+        """The choices and policies of a whole game. `labels` is left with what `react` gave."""
         costs = self._matrix(len(self._labels))
         if not self._range.low <= costs.min() <= costs.max() <= self._range.high:
             raise ValueError("a label's losses, 0 and 1, are outside the learner's loss_range")
         costs = self._range.scaled(costs)
         with self._lock:
             batch = self._fixed_columns().read(X)
-            if labels.min() >= 0:
+            if labels.min() >= 0 and np.array_equal(labels, turns):
                 (record,) = self._play(
                     batch, Lessons(costs.take(labels, axis=0), labels), 0, len(X)
                 )
@@ -55,4 +59,4 @@ class DiscreteLearner(Learner):
             if self._settings.paper:
                 self._cold.check_ahead(batch.table)
             self._load_from_batch(batch, 0)
-            return play_adaptive(self._loop, batch.table, labels, confidence, costs)
+            return play_adaptive(self._loop, batch.table, labels, turns, confidence, costs)

@@ -3,32 +3,50 @@
 from stochad.sim.adversaries import (
     AgainstLeader,
     AgainstPolicy,
+    Ambush,
     EpochAttack,
     FairCoins,
     FarOutliers,
+    Flatterer,
+    Herder,
     NoisyConcept,
     SwitchingConcepts,
+    Turncoat,
 )
 from stochad.sim.plots import plot_gap, plot_regret, plot_surface
 from stochad.sim.runner import simulate
-from stochad.sim.sources import Bisection, Drifting, Gaussian, Lattice, Resample, Smoothed, Uniform
+from stochad.sim.sources import (
+    Bisection,
+    Clusters,
+    Drifting,
+    Gaussian,
+    Lattice,
+    Resample,
+    Smoothed,
+    Uniform,
+)
 from stochad.sim.study import Study
 
 __all__ = [
     "AgainstLeader",
     "AgainstPolicy",
+    "Ambush",
     "Bisection",
+    "Clusters",
     "Drifting",
     "EpochAttack",
     "FairCoins",
     "FarOutliers",
+    "Flatterer",
     "Gaussian",
+    "Herder",
     "Lattice",
     "NoisyConcept",
     "Resample",
     "Smoothed",
     "Study",
     "SwitchingConcepts",
+    "Turncoat",
     "Uniform",
     "plot_gap",
     "plot_regret",

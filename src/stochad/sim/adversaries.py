@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from stochad._base.checks import finite_number, number_table, positive_number, whole_number
 from stochad._base.types import Floats, Indices
-from stochad._core.loop import REACT, react
+from stochad._core.adversary import REACT, react
 from stochad.sim.sources import epoch_of
 
 
@@ -28,6 +28,12 @@ class Planned(ABC):
     def plan(self, t: Indices, X: Floats, classes: int, rng: Generator) -> Indices:
         """The class for each row, or REACT where that depends on the policy."""
 
+    def turns(
+        self, t: Indices, X: Floats, labels: Indices, classes: int, rng: Generator
+    ) -> Indices:
+        """For each planned label, the one to give instead if the policy is sure of it."""
+        return labels.copy()
+
     def reacts_at(self) -> float:
         """Reacting, it contradicts a policy that is at least this sure, and else agrees with it."""
         return 0.0
@@ -35,8 +41,10 @@ class Planned(ABC):
     def __call__(self, t: int, x: ArrayLike, policy: ArrayLike, rng: Generator) -> int:
         chances = number_table("policy", policy, 1).ravel()
         row = number_table("x", [np.ravel(x)])
-        label = self.plan(np.array([t]), row, len(chances), rng).item()
-        return react(chances, self.reacts_at()) if label == REACT else label
+        rounds = np.array([t])
+        labels = self.plan(rounds, row, len(chances), rng)
+        turns = self.turns(rounds, row, labels, len(chances), rng)
+        return react(chances, labels.item(), turns.item(), self.reacts_at())
 
 
 @dataclass(frozen=True)
@@ -172,6 +180,119 @@ class AgainstLeader(Planned):
 
 
 @dataclass(frozen=True)
+class Flatterer(Planned):
+    """Gives the concept's label until the policy gives it `confidence`, and then another class.
+
+    A learner that grows sure too soon is made to forget, and pays to learn the concept again. The
+    other class is drawn at random.
+
+    Args:
+        concept: Maps a block of rows to class indices.
+        confidence: The probability at which it turns on the policy.
+
+    Examples:
+        >>> adversary, rng = Flatterer(lambda X: X[:, 0] > 0), np.random.default_rng(0)
+        >>> [adversary(0, [1.0], policy, rng) for policy in ([0.2, 0.8], [0.05, 0.95])]
+        [1, 0]
+    """
+
+    concept: Any
+    confidence: float = 0.9
+
+    def __post_init__(self) -> None:
+        _check_concept(self.concept)
+        _check_chance("confidence", self.confidence)
+
+    def plan(self, t: Indices, X: Floats, classes: int, rng: Generator) -> Indices:
+        return _labels(self.concept, X, classes)
+
+    def turns(
+        self, t: Indices, X: Floats, labels: Indices, classes: int, rng: Generator
+    ) -> Indices:
+        return _with_noise(labels.copy(), 1.0, classes, rng)
+
+    def reacts_at(self) -> float:
+        return self.confidence
+
+
+@dataclass(frozen=True)
+class Turncoat(Flatterer):
+    """A flatterer that is honest at first, so that the learner is already sure when it turns.
+
+    Args:
+        concept: Maps a block of rows to class indices.
+        confidence: The probability at which it turns on the policy.
+        honest: The rounds in which it only gives the concept's label.
+
+    Examples:
+        >>> adversary, rng = Turncoat(lambda X: X[:, 0] > 0, honest=2), np.random.default_rng(0)
+        >>> [adversary(t, [1.0], [0.05, 0.95], rng) for t in range(4)]
+        [1, 1, 0, 0]
+    """
+
+    honest: int = 4096
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        whole_number("honest", self.honest, 0, 2**62)
+
+    def turns(
+        self, t: Indices, X: Floats, labels: Indices, classes: int, rng: Generator
+    ) -> Indices:
+        return np.where(t < self.honest, labels, super().turns(t, X, labels, classes, rng))
+
+
+@dataclass(frozen=True)
+class Ambush(Flatterer):
+    """A flatterer in one region and honest elsewhere, so that no one learning rate suits both.
+
+    Args:
+        concept: Maps a block of rows to class indices.
+        confidence: The probability at which it turns on the policy.
+        region: Maps a block of rows to 1 or True where it flatters. It is given by name.
+
+    Examples:
+        >>> adversary = Ambush(lambda X: X[:, 0] > 0, region=lambda X: X[:, 0] > 5)
+        >>> [adversary(0, [x], [0.05, 0.95], np.random.default_rng(0)) for x in (1, 10)]
+        [1, 0]
+    """
+
+    region: Any = field(kw_only=True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _check_concept(self.region, "a region")
+
+    def turns(
+        self, t: Indices, X: Floats, labels: Indices, classes: int, rng: Generator
+    ) -> Indices:
+        inside = _labels(self.region, X, 2, "a region")
+        return np.where(inside, super().turns(t, X, labels, classes, rng), labels)
+
+
+@dataclass(frozen=True)
+class Herder(Flatterer):
+    """A flatterer that turns early, and always to the next class, so that its lies agree.
+
+    Args:
+        concept: Maps a block of rows to class indices.
+        confidence: The probability at which it turns on the policy.
+
+    Examples:
+        >>> adversary, rng = Herder(lambda X: X[:, 0] > 0), np.random.default_rng(0)
+        >>> [adversary(0, [1.0], policy, rng) for policy in ([0.3, 0.4, 0.3], [0.1, 0.7, 0.2])]
+        [1, 2]
+    """
+
+    confidence: float = 0.6
+
+    def turns(
+        self, t: Indices, X: Floats, labels: Indices, classes: int, rng: Generator
+    ) -> Indices:
+        return (labels + 1) % classes
+
+
+@dataclass(frozen=True)
 class FarOutliers(Planned):
     """Mislabels the inputs farther than `radius` from the origin.
 
@@ -228,11 +349,11 @@ class EpochAttack(Planned):
         return (_labels(self.concept, X, classes) + early) % classes
 
 
-def _labels(concept: Any, X: Floats, classes: int) -> Indices:
+def _labels(concept: Any, X: Floats, classes: int, name: str = "a concept") -> Indices:
     labels = np.asarray(getattr(concept, "predict", concept)(X.copy()))
     if labels.shape not in ((len(X),), (len(X), 1)):
         raise ValueError(
-            f"a concept gave shape {labels.shape} for {len(X):,} rows; it is called on a block "
+            f"{name} gave shape {labels.shape} for {len(X):,} rows; it is called on a block "
             "of rows, as in `lambda X: X[:, 0] > 0.5`"
         )
     if not (
@@ -240,7 +361,7 @@ def _labels(concept: Any, X: Floats, classes: int) -> Indices:
         and 0 <= labels.min() <= labels.max() < classes
         and (labels.dtype.kind != "f" or not (labels % 1).any())
     ):
-        raise ValueError(f"a concept must give class indices, from 0 to {classes - 1}")
+        raise ValueError(f"{name} must give class indices, from 0 to {classes - 1}")
     return labels.ravel().astype(np.intp)
 
 
@@ -252,9 +373,9 @@ def _with_noise(labels: Indices, noise: float, classes: int, rng: Generator) -> 
     return labels
 
 
-def _check_concept(concept: Any) -> None:
+def _check_concept(concept: Any, name: str = "a concept") -> None:
     if not callable(getattr(concept, "predict", concept)):
-        raise ValueError(f"a concept must be a function of a block of rows, not {concept!r}")
+        raise ValueError(f"{name} must be a function of a block of rows, not {concept!r}")
 
 
 def _check_chance(name: str, value: object) -> None:

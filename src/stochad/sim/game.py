@@ -11,7 +11,7 @@ from numpy.random import Generator
 
 from stochad._base.checks import as_number
 from stochad._base.types import Floats, Indices
-from stochad._core.loop import REACT, react
+from stochad._core.adversary import react
 from stochad.data.labels import Labels
 from stochad.data.losses import mistakes
 from stochad.sim.adversaries import Planned
@@ -42,15 +42,16 @@ def play(
     if type(adversary).__call__ is not Planned.__call__:
         answer = _answers_of(fresh_copy(adversary), X.copy(), rng, classes)
         return _step(Player(learner, classes, draws), X, answer, len(classes))
-    labels = adversary.plan(np.arange(len(X)), X, len(classes), rng)
+    rounds = np.arange(len(X))
+    labels = adversary.plan(rounds, X, len(classes), rng)
+    turns = adversary.turns(rounds, X, labels, len(classes), rng)
     confidence = adversary.reacts_at()
     if is_compiled(learner):
-        choices, policies = learner.play_game(X, labels, confidence)
+        choices, policies = learner.play_game(X, labels, turns, confidence)
         return Transcript(X, mistakes(len(classes)).take(labels, axis=0), choices, policies)
 
     def planned(t: int, policy: Floats) -> int:
-        label = labels.item(t)
-        return react(policy, confidence) if label == REACT else label
+        return react(policy, labels.item(t), turns.item(t), confidence)
 
     return _step(Player(learner, classes, draws), X, planned, len(classes))
 

@@ -21,6 +21,8 @@ from stochad._base.types import Floats
 
 Source: TypeAlias = Callable[[int, Generator], ArrayLike]
 
+MOST_CENTRE_CELLS = 2**26  # clusters by features
+
 
 def draw(source: Source, n: int, rng: Generator) -> Floats:
     """`n` checked rows from `source`."""
@@ -105,6 +107,39 @@ class Lattice:
 
     def __call__(self, n: int, rng: Generator) -> Floats:
         return rng.integers(self.side, size=(n, self.dimension)).astype(np.float64)
+
+
+@dataclass(frozen=True)
+class Clusters:
+    """I.i.d. inputs in tight clusters. Each game draws its own centres from a standard normal.
+
+    With labels that no plane fits, a learner that searches locally can settle on a poor plane.
+
+    Args:
+        dimension: The number of features.
+        count: The number of clusters, which are equally likely.
+        spread: Each feature's standard deviation within a cluster, from 0 up.
+
+    Examples:
+        >>> X = Clusters(2, count=3, spread=0)(100, np.random.default_rng(0))
+        >>> len(np.unique(X, axis=0))
+        3
+    """
+
+    dimension: int
+    count: int
+    spread: float
+
+    def __post_init__(self) -> None:
+        dimension = whole_number("dimension", self.dimension, 1, MOST_CENTRE_CELLS)
+        whole_number("count", self.count, 1, MOST_CENTRE_CELLS // dimension)
+        if finite_number("spread", self.spread) < 0:
+            raise ValueError(f"spread must be 0 or more, not {self.spread!r}")
+
+    def __call__(self, n: int, rng: Generator) -> Floats:
+        centres = rng.normal(size=(self.count, self.dimension))
+        offsets = rng.normal(0, self.spread, (n, self.dimension))
+        return centres[rng.integers(self.count, size=n)] + offsets
 
 
 class Resample:
