@@ -38,5 +38,9 @@ cdef inline bint is_time(double cell) noexcept nogil:
     return bits_of(cell) >> 50 == 0x1FFF
 
 
+cdef inline bint is_category(double cell) noexcept nogil:
+    return not is_number(cell) and not is_time(cell) and category_of(cell) != 0
+
+
 cdef inline int64_t milliseconds_of(double cell) noexcept nogil:
     return bits_of(cell) & 0x3FFFFFFFFFFFFULL

@@ -1,0 +1,1 @@
+"""Cells and tallies for columns of categories."""
