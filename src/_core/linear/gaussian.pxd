@@ -1,3 +1,4 @@
+from libc.math cimport erfc, fabs
 from libcpp.vector cimport vector
 
 from stochad._core.base.pool cimport Pool
@@ -14,6 +15,15 @@ cdef extern from "linear/algebra.hpp" namespace "linear" nogil:
         void add_outer(
             double* matrix, Py_ssize_t size, Py_ssize_t block, const double* vector, double sign
         ) const
+
+    const Algebra* choose_algebra(int widest)
+
+cdef enum:
+    SURE = 8  # this many deviations out, the weight on the far side is under 1e-15
+
+
+cdef inline double normal_cdf(double z) noexcept nogil:
+    return 0.5 * erfc(-z * 0.7071067811865476) if fabs(z) < SURE else z > 0
 
 
 cdef class RowFrame:
@@ -49,6 +59,7 @@ cdef class GaussianPool(Pool):
     cdef double variance(self, Py_ssize_t model) noexcept nogil
     cdef void move(self, Py_ssize_t model, double step, double shrink) noexcept nogil
     cdef void finish_step(self) noexcept nogil
+    cdef void rescale(self) noexcept nogil
 
     # Learn that `action` lost `cost`, and nothing of the others.
     cdef void charge_tried(

@@ -5,12 +5,13 @@ wrong label far from the plane moves it little.
 """
 
 from cpython.object cimport PyObject
-from libc.math cimport erfc, exp, fabs, pow, sqrt
+from libc.math cimport exp, fabs, pow, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcmp, memcpy
 from libcpp.vector cimport vector
 
 from stochad._core.base.arrays cimport doubles, load_doubles
+from stochad._core.base.cells cimport is_number
 from stochad._core.base.history cimport History
 from stochad._core.base.lane cimport Feedback, Lane, Memo, VotingLane
 
@@ -19,26 +20,20 @@ import numpy as np
 from stochad._base.checks import whole_number
 from stochad._base.saved import saved_between
 
-
-cdef extern from "linear/algebra.hpp" namespace "linear" nogil:
-    const Algebra* choose_algebra(int widest)
-
 cdef double FARTHEST = 1e100  # a standardised cell is cut off here, so that its square is finite
 cdef double LONGEST_ROW = 2   # in typical lengths; a longer row keeps only its direction
 # A step adds this share of the trace to each variance: far more than rounding can take from any
 # direction, so a covariance stays positive.
 cdef double JITTER = 1e-14
-cdef double SURE = 8          # this many deviations out, the weight on the far side is under 1e-15
 cdef double LARGEST_SAVED = 1e100
 cdef long long RESCALE_PERIOD = 64
 
 
-cdef inline double normal_cdf(double z) noexcept nogil:
-    return 0.5 * erfc(-z * 0.7071067811865476) if fabs(z) < SURE else z > 0
-
-
 cdef class RowFrame:
-    """Centres and scales each column, appends a 1, and whitens the result."""
+    """Centres and scales each column, appends a 1, and whitens the result.
+
+    A cell that is no number counts as its column's centre.
+    """
 
     def __init__(self, centres, scales, whitening=None):
         self.algebra = choose_algebra(4)
@@ -59,7 +54,7 @@ cdef class RowFrame:
         cdef double cell, length, longest = LONGEST_ROW * sqrt(self.columns + 1.0)
         for index in range(self.columns):
             cell = 2 * ((x[index] / 2 - self.centres[index]) / self.scales[index])
-            scaled[index] = min(max(cell, -FARTHEST), FARTHEST)
+            scaled[index] = min(max(cell, -FARTHEST), FARTHEST) if is_number(cell) else 0
         scaled[self.columns] = 1
         if self.whitening.empty():
             memcpy(out, scaled, self.size * sizeof(double))
@@ -222,14 +217,17 @@ cdef class GaussianPool(Pool):
 
     cdef void finish_step(self) noexcept nogil:
         cdef Py_ssize_t index
-        cdef double size = 0, factor
         self.scored = False
         self.steps += 1
         for index in range(self.models if self.drift else 0):
             widen(self, index, self.drift, 1)
-        if self.steps % RESCALE_PERIOD or self.regresses:
-            return
+        if self.steps % RESCALE_PERIOD == 0 and not self.regresses:
+            self.rescale()
+
+    cdef void rescale(self) noexcept nogil:
         # Hostile labels can swell or shrink the weights for ever. Their scale means little.
+        cdef Py_ssize_t index
+        cdef double size, factor
         size = self.algebra.dot(self.means.data(), self.means.data(), self.means.size())
         for index in range(self.models * self.width):
             size += self.covariances[index * self.block + index % self.width % self.block]
@@ -440,6 +438,10 @@ cdef class GaussianEnsemble(VotingLane):
         cdef Py_ssize_t pool, output, best = feedback.action
         cdef double stakes = 1, total = 0, right = 1, mass, chance, by_noise, fit, least, most
         cdef double step = max(4 / (self.rounds + 16.0), 1e-3)
+        cdef double switch = self.switch
+        if self.draws:
+            # A bandit plays this share, so it must fall, or it would cost without limit.
+            switch = min(switch, 1 / (self.rounds + 1.0))
         if feedback.loss == NULL:
             right = 1 - feedback.cost
         else:
@@ -464,8 +466,8 @@ cdef class GaussianEnsemble(VotingLane):
             self.trust[pool] *= chance if stakes == 1 else pow(chance, stakes)
             total += self.trust[pool]
         for pool in range(self.count):
-            self.trust[pool] *= (1 - self.switch) / total
-            self.trust[pool] += self.switch / self.count
+            self.trust[pool] *= (1 - switch) / total
+            self.trust[pool] += switch / self.count
 
     def state(self):
         return {"trust": doubles(self.trust), "dilution": doubles(self.dilution)}

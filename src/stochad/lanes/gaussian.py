@@ -12,7 +12,7 @@ from stochad._base.types import State
 from stochad._core.base.history import History, shuffled
 from stochad._core.linear.gaussian import GaussianEnsemble, GaussianPool, GaussianSet, PoolVote
 from stochad.lanes.mixing import Problem
-from stochad.spaces.halfspaces.standard import StandardFrame
+from stochad.spaces.halfspaces.standard import StandardFrame, block_size, padded_size
 
 LEAST_PACE = 8  # rows replayed a round, so a replay of t rows is over within t / 7 more
 
@@ -49,9 +49,8 @@ class GaussianLane(GaussianEnsemble):
             parameters["recent_rows"],
         )
         self._pools, self._history, self._seed, self._parameters = pools, history, seed, parameters
-        self._size = width // 4 * 4 + 4
-        cells = self._size * (1 if outputs == 2 else outputs)
-        self._block = min(self._size, max(4, parameters["covariance_cells"] // cells // 4 * 4))
+        self._size = padded_size(width)
+        self._block = block_size(self._size, outputs, parameters["covariance_cells"])
         self._pace = max(LEAST_PACE, parameters["replay_cells"] // (self._size * self._block))
         self._started = 0  # the round at which the last replay began
         self._frame = self._next_frame = StandardFrame(np.zeros(width), np.ones(width))

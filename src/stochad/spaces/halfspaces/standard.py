@@ -23,6 +23,17 @@ LARGEST = float(np.finfo(float).max / 2)
 CLASSES_SHOWN = 4
 
 
+def padded_size(columns: int) -> int:
+    """How many coordinates a frame gives: the columns and a 1, rounded up to a multiple of 4."""
+    return columns // 4 * 4 + 4
+
+
+def block_size(size: int, outputs: int, covariance_cells: int) -> int:
+    """How many of a pool's weights can be correlated, if its covariances are to fit."""
+    cells = size * (1 if outputs == 2 else outputs)
+    return min(size, max(4, covariance_cells // cells // 4 * 4))
+
+
 @dataclass(frozen=True, eq=False)
 class StandardFrame:
     """Coordinates are `whitening @ [(x - centres) / scales, 1]`, padded as `RowFrame` pads them.
