@@ -1,6 +1,7 @@
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
+from stochad._core.base.calibration cimport Calibration
 from stochad._core.base.history cimport History
 from stochad._core.base.pool cimport Pool
 
@@ -17,6 +18,17 @@ cdef struct Feedback:
     # Whether the lanes' last output is what was served. It is not if the label's class was unknown
     # then, or nothing had been learned, or if a bandit's action came from another policy.
     bint scored
+
+
+cdef inline Py_ssize_t label_of(const Feedback* feedback, Py_ssize_t outputs) noexcept nogil:
+    # Under full information: the true class or, where only losses are known, the first best one.
+    cdef Py_ssize_t output, best = 0
+    if feedback.label >= 0:
+        return feedback.label
+    for output in range(outputs):
+        if feedback.loss[output] < feedback.loss[best]:
+            best = output
+    return best
 
 
 cdef class Memo:
@@ -66,7 +78,13 @@ cdef class PoolLane(Lane):
     cdef readonly double smoothing    # Exp4-IX: added to the probability in a loss estimate
     cdef readonly double exploration  # Exp4: the share of play that is uniform
     cdef vector[double] estimate
+    cdef readonly Calibration calibration  # None if the forecast is the policy
+    cdef vector[double] served        # the policy that the calibration learns from
 
+    # For a round of `play`: turn its policy into the forecast, and then learn from its label.
+    cdef void calibrate_played(
+        self, double* policy, const double* loss, Py_ssize_t label
+    ) noexcept nogil
     cdef void remember(self, const double* x, const double* loss) noexcept nogil
     cdef int play(
         self, const double* X, const double* losses, Py_ssize_t rows, double* out

@@ -143,6 +143,17 @@ cdef class PoolLane(Lane):
         self.smoothing = smoothing
         self.exploration = exploration
 
+    def calibrate(self):
+        """Forecast the label from the policy's record. For a lane that plays alone."""
+        self.calibration = Calibration(self.outputs)
+        self.served.resize(self.outputs)
+
+    def grow(self, width, outputs):
+        super().grow(width, outputs)
+        if self.calibration is not None:
+            self.calibration.grow(outputs)
+            self.served.resize(outputs)
+
     def end(self):
         """Free the pool."""
         self.pool = None
@@ -160,7 +171,31 @@ cdef class PoolLane(Lane):
         if self.exploration > 0:
             for output in range(self.outputs):
                 out[output] += self.exploration * (1.0 / self.outputs - out[output])
+        if self.calibration is not None:
+            memcpy(self.served.data(), out, self.outputs * sizeof(double))
         return 0
+
+    cdef int forecast(self, double* out) except -1 nogil:
+        if self.calibration is not None:
+            self.calibration.apply(out)
+        return 0
+
+    cdef int exchange(self, Memo memo) except -1 nogil:
+        if self.calibration is not None:
+            memo.exchange_outputs(self.served.data(), self.outputs)
+        return 0
+
+    cdef void calibrate_played(
+        self, double* policy, const double* loss, Py_ssize_t label
+    ) noexcept nogil:
+        cdef Feedback feedback
+        if self.calibration is None:
+            return
+        feedback.loss = loss
+        feedback.label = label
+        memcpy(self.served.data(), policy, self.outputs * sizeof(double))
+        self.calibration.apply(policy)
+        self.calibration.observe(self.served.data(), label_of(&feedback, self.outputs), 1)
 
     cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
         cdef const double* loss = feedback.loss
@@ -173,6 +208,11 @@ cdef class PoolLane(Lane):
         self.past.reserve(1)
         self.pool.charge(x, loss)
         self.remember(x, loss)
+        if self.calibration is not None and feedback.loss != NULL and feedback.scored:
+            self.calibration.observe(
+                self.served.data(), label_of(feedback, self.outputs),
+                feedback.weight / feedback.redundancy,
+            )
         return 0
 
     cdef int play(
