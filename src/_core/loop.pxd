@@ -1,6 +1,7 @@
 # The loop plays one lane: it draws from the lane's policy, scores the draw and gives the lane its
 # feedback. It delegates all learning to the lane, and all checks of input to Python.
 
+from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 from libcpp.vector cimport vector
 
@@ -8,7 +9,6 @@ from stochad._core.base.delay cimport LateWatch, Redundancy
 from stochad._core.base.lane cimport Feedback, Lane, Memo
 from stochad._core.base.lock cimport Lock
 from stochad._core.base.rows cimport Extras, ExtrasCursor, RowCursor, RowReader
-from stochad._core.base.tally cimport StumpTally
 
 
 cdef struct Outcome:
@@ -28,7 +28,8 @@ cdef class Loop:
     cdef public RowCursor cursor  # None unless a lane reads the user's own rows
     cdef readonly ExtrasCursor extras
     cdef RowReader reader         # None sends every row to Python
-    cdef public StumpTally tally  # None unless the certificate rests on it
+    cdef readonly dict tallies    # what a sure certificate rests on, by name
+    cdef vector[PyObject*] tally_members
     cdef readonly Redundancy redundancy
     cdef LateWatch watch
 
@@ -68,6 +69,9 @@ cdef class Loop:
         self, const double* x, Feedback* feedback, double share,
         const double* policy, const Outcome* outcome,
     ) except -1 nogil
+
+    # Add a finished round to the tallies.
+    cdef int tally(self, const double* x, const double* given, double weight) except -1 nogil
 
     # Count a finished round.
     cdef int count(self, double loss, double weight) except -1 nogil

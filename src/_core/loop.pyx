@@ -1,7 +1,7 @@
 """The round, under each kind of feedback, and the loops over it."""
 
 from cpython.exc cimport PyErr_CheckSignals
-from cpython.time cimport time
+from cpython.object cimport PyObject
 from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp, memcpy
@@ -10,6 +10,7 @@ from stochad._core.base.lane cimport PoolLane
 from stochad._core.base.losses cimport RoundRandom, TargetLoss
 from stochad._core.base.random cimport keyed_uniform, pick
 from stochad._core.base.rows cimport Extra
+from stochad._core.base.tally cimport Tally
 
 from time import perf_counter
 
@@ -30,6 +31,7 @@ cdef class Loop:
 
     def __init__(self, uint64_t key):
         self.lock = Lock()
+        self.tallies = {}
         self.key = self.draw_key = key
         self.redundancy, self.watch = Redundancy(), LateWatch()
         self.extras, self.row_extras, self.next_extras = ExtrasCursor(), Extras(), Extras()
@@ -55,6 +57,17 @@ cdef class Loop:
         self.lane = lane
         self.reader = reader
         self.policy_is_cached = False
+
+    def keep_tallies(self, dict tallies not None):
+        """Add each round to these from now on. They must grow with the lane."""
+        cdef Tally tally
+        cdef vector[PyObject*] members
+        for tally in tallies.values():
+            if tally is None:
+                raise ValueError("a tally is missing")
+            members.push_back(<PyObject*>tally)
+        self.tallies = dict(tallies)
+        self.tally_members = members
 
     cpdef bint read(self, x, bint learning=False) except -1:
         """Take `x` as the row of the step calls, or return False if Python must read it."""
@@ -270,9 +283,14 @@ cdef class Loop:
             memo.place = 0
             self.lane.exchange(memo)
         self.update(x, &feedback, share, policy, outcome)
-        if self.tally is not None:
-            self.tally.add(x, given, weight)
+        self.tally(x, given, weight)
         return self.count(outcome.loss, weight)
+
+    cdef int tally(self, const double* x, const double* given, double weight) except -1 nogil:
+        cdef size_t index
+        for index in range(self.tally_members.size()):
+            (<Tally>self.tally_members[index]).add(x, given, weight)
+        return 0
 
     def look_ahead(self, const double[:, ::1] X):
         """Show the lane the rows of the next step calls. Returns how many it is ready for."""
@@ -336,9 +354,9 @@ cdef class Loop:
                             1 if weights is None else weights[row], memo,
                         )
                     else:
+                        ahead.calibrate_played(&forecasts[row, 0], &given[row, 0], labels[row])
                         self.score(&given[row, 0], policy, &outcome)
-                        if self.tally is not None:
-                            self.tally.add(&X[row, 0], &given[row, 0], 1)
+                        self.tally(&X[row, 0], &given[row, 0], 1)
                         self.count(outcome.loss, 1)
                     choices[row] = outcome.choice
                     losses[row] = outcome.loss
@@ -430,68 +448,3 @@ cdef class RegressionLoop(Loop):
     def _knows_losses_ahead(self):
         # A user's loss or function may raise at any round, and each round has its own draw.
         return False
-
-
-REACT = -1
-cdef double SECONDS_BETWEEN_SIGNALS = 0.05
-
-
-cdef inline Py_ssize_t reaction(
-    const double* policy, Py_ssize_t classes, double confidence
-) noexcept nogil:
-    cdef Py_ssize_t index, likeliest = 0, rarest = 0
-    for index in range(1, classes):
-        if policy[index] > policy[likeliest]:
-            likeliest = index
-        if policy[index] < policy[rarest]:
-            rarest = index
-    return rarest if policy[likeliest] >= confidence else likeliest
-
-
-def react(const double[::1] policy, double confidence):
-    """The least likely class if the likeliest has `confidence`, and else the likeliest."""
-    if policy.shape[0] == 0:
-        raise ValueError("the policy is empty")
-    return reaction(&policy[0], policy.shape[0], confidence)
-
-
-def play_adaptive(
-    Loop loop not None, const double[:, ::1] X, Py_ssize_t[::1] labels, double confidence,
-    const double[:, ::1] losses_by_label,
-):
-    """Play an adversary, which fills in each label that is REACT. Returns choices and policies."""
-    cdef Py_ssize_t total = X.shape[0], classes = loop.lane.outputs, row = 0, ready = 0
-    if (X.shape[1], labels.shape[0], losses_by_label.shape[0], losses_by_label.shape[1]) != (
-        loop.lane.width, total, classes, classes
-    ):
-        raise ValueError("the game does not fit the lane")
-    results = np.empty(total, np.intp), np.empty((total, classes))
-    cdef Py_ssize_t[::1] choices = results[0]
-    cdef double[:, ::1] policies = results[1]
-    cdef double* policy
-    cdef double began
-    cdef Outcome outcome
-    loop.policy_is_cached = False
-    while row < total:
-        if row == ready:
-            ready += loop.lane.prepare(&X[row, 0], total - row)
-        with nogil:
-            began = time()
-            while row < ready:
-                policy = &policies[row, 0]
-                if loop.cursor is not None:
-                    loop.cursor.index = row
-                loop.lane.distribution(&X[row, 0], policy)
-                if not 0 <= labels[row] < classes:
-                    labels[row] = reaction(policy, classes, confidence)
-                loop.finish(
-                    &X[row, 0], &losses_by_label[labels[row], 0], labels[row], policy, &outcome,
-                    1, None,
-                )
-                choices[row] = outcome.choice
-                row += 1
-                loop.extras.row += 1
-                if row % 4 == 0 and fabs(time() - began) > SECONDS_BETWEEN_SIGNALS:
-                    break
-        PyErr_CheckSignals()
-    return results

@@ -1,18 +1,20 @@
-cimport cython
-from libc.stdint cimport int32_t, int64_t
+# A record of the rounds from which the loss of every rule in some class can be bounded from below,
+# for any inputs and labels. The base keeps the totals; a subclass keeps what depends on the row.
+
+from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
 
-@cython.final
-cdef class StumpTally:
+cdef class Tally:
     cdef readonly Py_ssize_t width, outputs
-    cdef double mistake   # what a class that has not appeared yet loses in a round
-    cdef double least     # the rounds' least losses, summed
+    cdef double mistake          # what a class that has not appeared yet loses in a round
+    cdef readonly double least   # the rounds' least losses, summed
     cdef int64_t rounds
-    cdef double resolution  # a bucket is closed once it holds 1 / resolution of the rounds
-    cdef vector[vector[double]] buckets  # by column; see the fields in tally.pyx
-    cdef vector[vector[double]] edges    # by column, where each stretch starts; the first is -inf
-    cdef vector[vector[int32_t]] open    # by column, the bucket that each stretch is filling
-    cdef vector[double] total, excess    # as a bucket's sums: over all rounds, and of one
+    # Losses above a round's least: first for any class still to come, then for each class.
+    cdef vector[double] total    # over all rounds
+    cdef vector[double] excess   # of the latest
 
     cdef int add(self, const double* x, const double* loss, double weight) except -1 nogil
+
+    # Note that the row x has `excess`.
+    cdef int record(self, const double* x) except -1 nogil

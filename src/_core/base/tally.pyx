@@ -1,157 +1,88 @@
-"""Sums of the losses along each column, which bound the loss of every stump from below.
+"""What sure certificates rest on: the interface of a tally, and the one that keeps whole rows."""
 
-A column is cut into stretches, and each fills a bucket that knows its least and greatest value. A
-full bucket is closed for good, and its stretch is split. docs/theory.md has the proof.
-"""
-
-cimport cython
-from libc.math cimport INFINITY, nextafter
-
-from stochad._core.base.arrays cimport doubles, integers, load_doubles, load_integers
-from stochad._core.base.cells cimport is_number
+from stochad._core.base.arrays cimport doubles, load_doubles
 
 import numpy as np
 
 from stochad._base.checks import whole_number
-from stochad._base.saved import saved_array, saved_between, saved_indices
-
-# A bucket's fields. Its sums are of each round's losses above their least.
-cdef enum:
-    LOW
-    HIGH
-    ROWS
-    SUMS  # first for any class still to come, then for each class
-
-cdef double FINEST = 256
-cdef double CELLS = 2 ** 18       # resolution by columns by fields
-cdef size_t MOST_CELLS = 2 ** 23  # past which no stretch is split
+from stochad._base.saved import saved_array, saved_between
 
 
-cdef int32_t new_bucket(StumpTally self, Py_ssize_t column) except -1 nogil:
-    cdef vector[double]* buckets = &self.buckets[column]
-    cdef size_t start = buckets.size(), stride = SUMS + self.total.size()
-    buckets.resize(start + stride)
-    buckets[0][start + LOW], buckets[0][start + HIGH] = INFINITY, -INFINITY
-    return <int32_t>(start // stride)
-
-
-cdef int split(StumpTally self, Py_ssize_t column, size_t stretch, double value) except -1 nogil:
-    cdef vector[double]* edges = &self.edges[column]
-    cdef vector[int32_t]* filling = &self.open[column]
-    # A value that is often repeated soon has a stretch to itself, which is never split.
-    if value == edges[0][stretch]:
-        value = nextafter(value, INFINITY)
-    filling[0][stretch] = new_bucket(self, column)
-    filling.insert(filling.begin() + stretch + 1, new_bucket(self, column))
-    edges.insert(edges.begin() + stretch + 1, value)
-    return 0
-
-
-@cython.final
-cdef class StumpTally:
-    """A cell that is not a number counts as below every cut."""
-
+cdef class Tally:
     def __init__(self, width, outputs, double mistake):
         self.mistake = mistake
         self.total.resize(1)
         self.grow(width, outputs)
 
     cdef int add(self, const double* x, const double* loss, double weight) except -1 nogil:
-        cdef Py_ssize_t column, output, sums = self.outputs + 1
-        cdef size_t stretch, span, half
-        cdef double value, least = loss[0]
-        cdef double* bucket
-        cdef double* excess = self.excess.data()
-        cdef const double* edges
+        cdef Py_ssize_t output
+        cdef double least = loss[0]
         for output in range(self.outputs):
             least = min(least, loss[output])
-        for output in range(sums):
-            excess[output] = weight * max((loss[output - 1] if output else self.mistake) - least, 0)
-            self.total[output] += excess[output]
+        self.excess[0] = weight * max(self.mistake - least, 0)
+        for output in range(self.outputs):
+            self.excess[1 + output] = weight * (loss[output] - least)
+        for output in range(1 + self.outputs):
+            self.total[output] += self.excess[output]
         self.least += weight * least
         self.rounds += 1
-        cdef double full = max(2.0, self.rounds / self.resolution)
-        for column in range(self.width):
-            value = x[column] if is_number(x[column]) else -INFINITY
-            edges, stretch, span = self.edges[column].data(), 0, self.edges[column].size()
-            while span > 1:
-                half = span // 2
-                stretch += half * (edges[stretch + half] <= value)
-                span -= half
-            bucket = &self.buckets[column][self.open[column][stretch] * (SUMS + sums)]
-            if (
-                bucket[ROWS] >= full
-                and not bucket[LOW] == value == bucket[HIGH]
-                and self.buckets[column].size() * self.width < MOST_CELLS
-            ):
-                split(self, column, stretch, value)
-                stretch += self.edges[column][stretch + 1] <= value
-                bucket = &self.buckets[column][self.open[column][stretch] * (SUMS + sums)]
-            bucket[LOW], bucket[HIGH] = min(bucket[LOW], value), max(bucket[HIGH], value)
-            bucket[ROWS] += 1
-            for output in range(sums):
-                bucket[SUMS + output] += excess[output]
-        return 0
+        return self.record(x)
 
-    def table(self, Py_ssize_t column):
-        return doubles(self.buckets[column]).reshape(-1, SUMS + 1 + self.outputs)
+    cdef int record(self, const double* x) except -1 nogil:
+        raise NotImplementedError
 
     def grow(self, Py_ssize_t width, Py_ssize_t outputs):
         """Add columns, missing from every past row, and classes, wrong in every past round."""
-        cdef Py_ssize_t column
         cdef double unseen = self.total[0]
-        for column in range(self.width if outputs > self.outputs else 0):
-            table = self.table(column)
-            added = table[:, [SUMS] * (outputs - self.outputs)]
-            load_doubles(self.buckets[column], np.hstack([table, added]))
         self.total.resize(outputs + 1, unseen)
         self.excess.resize(outputs + 1)
-        blank = np.r_[-np.inf if self.rounds else np.inf, -np.inf, self.rounds, self.total].tolist()
-        self.buckets.resize(width, blank)
-        self.edges.resize(width, [-np.inf])
-        self.open.resize(width, [0])
-        self.width, self.outputs = width, outputs
-        self.resolution = min(max(CELLS / (width * (SUMS + 1.0 + outputs)), 2), FINEST)
-
-    def least_loss(self, bint oriented):
-        """No stump loses less. If `oriented`, it has class 0 below its cut and class 1 above."""
-        best = np.inf
-        for column in range(self.width):
-            table = self.table(column)
-            lows, highs, sums = table[:, LOW], table[:, HIGH], table[:, SUMS + 1:]
-            cuts, start = np.r_[lows, highs, np.inf], np.zeros((1, self.outputs))
-            rising, falling = np.argsort(highs), np.argsort(-lows)
-            below = np.vstack([start, sums[rising]]).cumsum(axis=0)
-            above = np.vstack([start, sums[falling]]).cumsum(axis=0)
-            below, above = (below[:, 0], above[:, 1]) if oriented else (below.min(1), above.min(1))
-            wholly_below = np.searchsorted(highs[rising], cuts)
-            wholly_above = np.searchsorted(-lows[falling], -cuts, side="right")
-            best = min(best, (below[wholly_below] + above[wholly_above]).min())
-        return self.least + float(best)
+        self.width = width
+        self.outputs = outputs
 
     def state(self):
-        columns = range(self.width)
-        return {
-            "rounds": self.rounds,
-            "totals": np.r_[self.least, self.total],
-            "stretches": np.array([self.edges[column].size() for column in columns], np.int32),
-            "edges": np.concatenate([doubles(self.edges[column]) for column in columns]),
-            "open": np.concatenate([integers(self.open[column]) for column in columns]),
-            "buckets": np.vstack([self.table(column) for column in columns]),
-        }
+        return {"rounds": self.rounds, "totals": np.r_[self.least, self.total]}
 
     def restore(self, state):
         self.rounds = whole_number("the saved rounds", state["rounds"], 0, 2**62)
         self.least, *total = saved_between(state, "totals", 0, 1e300, self.outputs + 2)
         self.total = total
-        counts = saved_indices(state, "stretches", 1, 2**24, self.width).astype(np.int64)
-        sizes = 2 * counts - 1  # each split adds one stretch and two buckets
-        edges = saved_array(state, "edges", counts.sum(), finite=False)
-        filling = saved_indices(state, "open", 0, 2**25, counts.sum())
-        buckets = saved_array(state, "buckets", sizes.sum(), SUMS + 1 + self.outputs, finite=False)
-        if (filling >= np.repeat(sizes, counts)).any():
-            raise ValueError("the saved tally is damaged")
-        for column, (stop, end) in enumerate(zip(counts.cumsum(), sizes.cumsum())):
-            load_doubles(self.edges[column], edges[stop - counts[column]:stop])
-            load_integers(self.open[column], filling[stop - counts[column]:stop])
-            load_doubles(self.buckets[column], buckets[end - sizes[column]:end])
+
+
+cdef class Ledger(Tally):
+    """Keeps rows and their excess losses until they are taken. While it is full it keeps none."""
+
+    cdef vector[double] entries
+    cdef Py_ssize_t capacity
+
+    def __init__(self, width, outputs, mistake, Py_ssize_t capacity):
+        super().__init__(width, outputs, mistake)
+        self.capacity = capacity
+
+    cdef int record(self, const double* x) except -1 nogil:
+        cdef Py_ssize_t index
+        if <Py_ssize_t>self.entries.size() // (self.width + self.outputs) < self.capacity:
+            for index in range(self.width):
+                self.entries.push_back(x[index])
+            for index in range(self.outputs):
+                self.entries.push_back(self.excess[1 + index])
+        return 0
+
+    def waiting(self):
+        """A row for each round kept: its inputs, then its excess losses."""
+        return doubles(self.entries).reshape(-1, self.width + self.outputs)
+
+    def keep_only(self, rows):
+        """Replace the rounds kept."""
+        load_doubles(self.entries, rows)
+
+    def grow(self, width, outputs):
+        if not self.entries.empty() and (width, outputs) != (self.width, self.outputs):
+            raise ValueError("a ledger's columns and classes are fixed")
+        super().grow(width, outputs)
+
+    def state(self):
+        return super().state() | {"waiting": self.waiting()}
+
+    def restore(self, state):
+        super().restore(state)
+        self.keep_only(saved_array(state, "waiting", None, self.width + self.outputs))
