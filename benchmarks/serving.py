@@ -107,8 +107,8 @@ def late():
 
 
 class WithoutTally(sa.EStochAd):
-    def _new_tally(self, width):
-        return None
+    def _new_tallies(self, width):
+        return {}
 
 
 def certificates():

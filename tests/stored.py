@@ -112,6 +112,7 @@ LEARNERS = {
 }
 # These learn by the newest rules, so their later rounds are not pinned.
 MIXES = {name for name in LEARNERS if "auto" in name or "gaussian" in name} | {"command-auto"}
+PLANES = {"halfspaces", "bandit-halfspaces", "plane", "plane-warm"}  # plain grids in format 1
 PICKLED_LEARNERS = ["halfspaces", "auto-text", "bandit-warm", "experts", "finite", "exp4", "hedge"]
 PICKLED_LEARNERS += ["regress-finite"]
 
@@ -155,11 +156,16 @@ def stepped(learner, rows=range(40)):
 
 def after_more_steps(learner):
     learner, rows = stepped(learner, range(40, 52)), X[:4].tolist()
+    if hasattr(learner, "predict_proba_one"):
+        # What is pinned is the grid's policy. The forecast is calibrated by the newest rules.
+        policies = learner.learner.policy_many([{"a": a, "b": b} for a, b in rows])
+        return [{False: low, True: high} for low, high in policies]
+    if hasattr(learner, "draw"):
+        return learner.learner_.policy_many(rows)
     if hasattr(learner, "learn_one"):
-        ask = getattr(learner, "predict_proba_one", learner.predict_one)
-        return [ask({"a": a, "b": b}) for a, b in rows]
+        return [learner.predict_one({"a": a, "b": b}) for a, b in rows]
     if hasattr(learner, "partial_fit"):
-        return getattr(learner, "predict_proba", learner.predict)(rows)
+        return learner.predict(rows)
     if hasattr(learner, "score"):
         return [learner.score(x, [0, 1], 1) for x in rows]
     return [learner.policy(x) for x in rows]
@@ -378,7 +384,7 @@ def add_missing_files(folder):
         if name in PICKLED_LEARNERS:
             add(f"{name}.pkl", lambda saved=saved: pickle.dumps(saved.trained()))
         questions = {"answers.json": saved.answers}
-        if name not in MIXES:
+        if name not in MIXES | PLANES:
             questions["json"] = saved.going_on
         for suffix, ask in questions.items():
             learner = sa.load(folder / f"{name}.stochad", **saved.supplied)

@@ -9,7 +9,7 @@ cdef class Mixer(Lane):
     cdef vector[PyObject*] members
     cdef Py_ssize_t count
     cdef Py_ssize_t rounds
-    cdef bint resting              # whether the first lane sits this round out
+    cdef vector[char] resting      # whether each lane sits this round out
     cdef double[:, ::1] advice     # each member's last distribution
     cdef double[::1] losses        # each member's loss in the round being learned
 

@@ -6,16 +6,18 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
-from stochad._core.base.lane cimport Feedback, Lane, Memo, PoolLane
+from stochad._core.base.lane cimport Feedback, Lane, Memo, PoolLane, label_of
 from stochad._core.base.losses cimport CUSTOM, SQUARED, TargetLoss
 from stochad._core.base.random cimport keyed_uniform, pick, scramble
 
 import numpy as np
 
 from stochad._base.checks import whole_number
-from stochad._base.saved import saved_between
+from stochad._base.saved import saved_between, saved_indices
 
 cdef double PENALTY = 3  # a pool's penalty in a round, for each action and unit of its rate
+cdef double FAR_BEHIND = 44  # temperatures of lag, at which a weight is lost in rounding
+cdef Py_ssize_t STAND_IN = 1  # the lane that plays the weight of any that rest
 
 
 cdef class Mixer(Lane):
@@ -32,6 +34,7 @@ cdef class Mixer(Lane):
             self.members.push_back(<PyObject*>lane)
         self.lanes = dict(lanes)
         self.count = len(lanes)
+        self.resting.resize(self.count)
         self.prior = np.reshape(prior, self.count) / np.sum(prior)
         self.complexity = -log(min(0.5, *self.prior))
         self.advice = np.zeros((self.count, outputs))
@@ -42,12 +45,18 @@ cdef class Mixer(Lane):
     def weights(self):
         return np.array(self.shares)
 
+    @property
+    def forecast_weights(self):
+        return self.weights
+
     cdef void reweigh(self) noexcept nogil:
         cdef Py_ssize_t lane
         cdef double total = 0
         for lane in range(self.count):
             self.shares[lane] = self.prior[lane]
-            if self.lags[lane] > 0:
+            if self.lags[lane] > FAR_BEHIND * self.temperature:
+                self.shares[lane] = 0
+            elif self.lags[lane] > 0:
                 self.shares[lane] *= exp(-self.lags[lane] / self.temperature)
             total += self.shares[lane]
         for lane in range(self.count):
@@ -73,19 +82,21 @@ cdef class Mixer(Lane):
 
     cdef Py_ssize_t prepare(self, const double* X, Py_ssize_t rows) except -1:
         cdef Py_ssize_t lane
-        for lane in range(self.resting, self.count):
-            rows = (<Lane>self.members[lane]).prepare(X, rows)
+        for lane in range(self.count):
+            if not self.resting[lane]:
+                rows = (<Lane>self.members[lane]).prepare(X, rows)
         return rows
 
     cdef int distribution(self, const double* x, double* out) except -1 nogil:
         cdef Py_ssize_t lane, output
-        for lane in range(self.resting, self.count):
-            (<Lane>self.members[lane]).distribution(x, &self.advice[lane, 0])
+        for lane in range(self.count):
+            if not self.resting[lane]:
+                (<Lane>self.members[lane]).distribution(x, &self.advice[lane, 0])
         for output in range(self.outputs):
-            if self.resting:
-                self.advice[0, output] = self.advice[1, output]
             out[output] = 0
             for lane in range(self.count):
+                if self.resting[lane]:
+                    self.advice[lane, output] = self.advice[STAND_IN, output]
                 out[output] += self.shares[lane] * self.advice[lane, output]
         return 0
 
@@ -101,8 +112,9 @@ cdef class Mixer(Lane):
     cdef int update_lanes(self, const double* x, const Feedback* feedback) except -1 nogil:
         # Users' models come last in the list and may raise, so they learn first.
         cdef Py_ssize_t lane
-        for lane in range(self.count - 1, self.resting - 1, -1):
-            (<Lane>self.members[lane]).update(x, feedback)
+        for lane in range(self.count - 1, -1, -1):
+            if not self.resting[lane]:
+                (<Lane>self.members[lane]).update(x, feedback)
         return 0
 
     def grow(self, Py_ssize_t width, Py_ssize_t outputs):
@@ -185,6 +197,37 @@ cdef class BanditMixer(Mixer):
         return 0
 
 
+cdef double COST_MEMORY = 1000  # rounds
+
+
+cdef class CentredMixer(Mixer):
+    """A mix under bandit feedback, on losses counted from the recent mean cost.
+
+    So it tells lanes apart at any scale of loss, which `BanditMixer` cannot. It has no proof.
+    """
+
+    cdef double usual_cost
+
+    cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
+        cdef Py_ssize_t lane
+        cdef double exploration = 0.5 / sqrt(self.outputs * (self.rounds + 1.0))
+        self.usual_cost += (feedback.cost - self.usual_cost) / min(self.rounds + 1.0, COST_MEMORY)
+        cdef double surprise = feedback.cost - self.usual_cost
+        cdef double estimate = surprise / (feedback.probability + exploration)
+        for lane in range(self.count):
+            self.losses[lane] = self.advice[lane, feedback.action] * estimate
+        self.update_lanes(x, feedback)
+        self.charge()
+        return 0
+
+    def own_state(self):
+        return super().own_state() | {"usual_cost": np.array(self.usual_cost)}
+
+    def restore(self, state):
+        super().restore(state)
+        self.usual_cost = saved_between(state, "usual_cost", 0, 1)
+
+
 cdef double FORECAST_SHARE = 1e-7  # lets a forecaster that fell behind come back
 cdef double FORECAST_FLOOR = 1e-12
 cdef double CAUTION = 32  # independent labels after which late frequencies are half believed
@@ -198,8 +241,8 @@ cdef class ClassMixer(Mixer):
     Its forecast has weights of its own, by log loss. A lane may give a class no chance at all, so
     each lane's forecast is first diluted with the class frequencies, as far as its record asks.
 
-    If `may_rest`, the first lane is skipped while it is too far behind to matter. It is charged
-    nothing for those rounds, which no hypothesis can beat, so its guarantee holds for the mix.
+    A lane whose place is in `may_rest` is skipped while it is too far behind to matter. It is
+    charged nothing for those rounds, which no rule can beat, so its guarantee holds for the mix.
     """
 
     cdef double[:, ::1] forecasts
@@ -208,36 +251,46 @@ cdef class ClassMixer(Mixer):
     cdef double[::1] seen      # a count for each class
     cdef double labels         # the sum of `seen`
     cdef double redundancy     # that of the last label
-    cdef bint may_rest
+    cdef vector[Py_ssize_t] may_rest
     cdef Py_ssize_t spell      # the rounds until `resting` is next decided
 
-    def __init__(self, width, outputs, lanes, prior, bint may_rest):
+    def __init__(self, width, outputs, lanes, prior, may_rest=()):
         super().__init__(width, outputs, lanes, prior)
-        self.may_rest = may_rest and self.count > 1 and self.prior[0] == min(self.prior)
+        for lane in may_rest:
+            is_other = self.count > STAND_IN and lane != STAND_IN and 0 <= lane < self.count
+            if not is_other or self.prior[lane] > min(self.prior):
+                raise ValueError("only a lane with the least prior may rest, and not the second")
+        self.may_rest = may_rest
         self.spell, self.redundancy = WAKING_SPELL, 1
         self.forecasts = np.zeros((self.count, outputs))
         self.trust = np.array(self.prior)
         self.dilution = np.full(self.count, 0.1)
         self.seen = np.zeros(outputs)
 
+    @property
+    def forecast_weights(self):
+        return np.array(self.trust)
+
     cdef Py_ssize_t prepare(self, const double* X, Py_ssize_t rows) except -1:
-        return Mixer.prepare(self, X, min(rows, self.spell) if self.may_rest else rows)
+        return Mixer.prepare(self, X, rows if self.may_rest.empty() else min(rows, self.spell))
 
     cdef void plan_spell(self) noexcept nogil:
         # A round takes at most 1 from the lag and adds at most 1 to the gap, so all through a rest
         # the lane's weight stays under 1 / t^2. Others play that weight, at a total cost under 1.
-        cdef double margin = 2 * log(2.0 * self.rounds + 2)
-        cdef double spare = self.lags[0] - margin * self.temperature
-        cdef double safe = spare / (1 + margin / self.complexity)
-        self.resting = safe >= SHORTEST_REST
-        self.spell = <Py_ssize_t>min(safe, <double>self.rounds) if self.resting else WAKING_SPELL
+        cdef Py_ssize_t lane
+        cdef double safe, margin = 2 * log(2.0 * self.rounds + 2), spell = self.rounds
+        for lane in self.may_rest:
+            safe = (self.lags[lane] - margin * self.temperature) / (1 + margin / self.complexity)
+            self.resting[lane] = safe >= SHORTEST_REST
+            spell = min(spell, safe if self.resting[lane] else <double>WAKING_SPELL)
+        self.spell = <Py_ssize_t>spell
 
     cdef int distribution(self, const double* x, double* out) except -1 nogil:
         cdef Py_ssize_t lane
         Mixer.distribution(self, x, out)
         for lane in range(self.count):
             memcpy(&self.forecasts[lane, 0], &self.advice[lane, 0], self.outputs * sizeof(double))
-            if lane >= self.resting:
+            if not self.resting[lane]:
                 (<Lane>self.members[lane]).forecast(&self.forecasts[lane, 0])
         return 0
 
@@ -280,24 +333,19 @@ cdef class ClassMixer(Mixer):
         return 0
 
     cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
-        cdef Py_ssize_t lane, output, label = feedback.label
+        cdef Py_ssize_t lane, output, label = label_of(feedback, self.outputs)
         for lane in range(self.count):
             self.losses[lane] = 0
-            for output in range(self.outputs if lane >= self.resting else 0):
+            for output in range(0 if self.resting[lane] else self.outputs):
                 self.losses[lane] += self.advice[lane, output] * feedback.loss[output]
         self.update_lanes(x, feedback)
         self.charge()
-        if label < 0:
-            label = 0
-            for output in range(self.outputs):
-                if feedback.loss[output] < feedback.loss[label]:
-                    label = output
         self.redundancy = feedback.redundancy
         if feedback.scored:
             self.score_forecasts(label, feedback.weight)
         self.seen[label] += feedback.weight
         self.labels += feedback.weight
-        if self.may_rest:
+        if not self.may_rest.empty():
             self.spell -= 1
             if self.spell == 0:
                 self.plan_spell()
@@ -330,7 +378,7 @@ cdef class ClassMixer(Mixer):
             "dilution": np.array(self.dilution),
             "seen": np.array(self.seen),
             "labels": np.array([self.labels, self.redundancy]),
-            "resting": self.resting,
+            "resting": np.flatnonzero(self.resting).astype(np.int32),
             "spell": self.spell,
         }
 
@@ -340,7 +388,9 @@ cdef class ClassMixer(Mixer):
         self.dilution = saved_between(state, "dilution", 0, 1, self.count)
         self.seen = saved_between(state, "seen", 0, 2**62, self.outputs)
         self.labels, self.redundancy = saved_between(state, "labels", 0, 2**63, 2)
-        self.resting = self.may_rest and state["resting"] is True
+        resting = saved_indices(state, "resting", 0, self.count, None).tolist()
+        for lane in self.may_rest:
+            self.resting[lane] = lane in resting
         self.spell = whole_number("the saved spell", state["spell"], 1, 2**62)
 
 

@@ -6,16 +6,20 @@ import shutil
 
 import numpy as np
 import pytest
-from stored import COMMANDS, FIXTURES, LEARNERS, MIXES, OBJECTS, command_answers, plain
+from stored import COMMANDS, FIXTURES, LEARNERS, MIXES, OBJECTS, PLANES, command_answers, plain
 
 import stochad as sa
 from stochad.checkpoint import file as checkpoint_file
 
 
-def files(pattern, wanted=lambda name: True):
+def files(pattern, wanted=lambda path: True):
     paths = sorted(path for path in FIXTURES.glob(pattern) if path.suffix in (".stochad", ".pkl"))
-    paths = [path for path in paths if wanted(path.stem)]
+    paths = [path for path in paths if wanted(path)]
     return pytest.mark.parametrize("path", paths, ids=lambda path: str(path.relative_to(FIXTURES)))
+
+
+def is_mix(path):
+    return path.stem in MIXES or (path.stem in PLANES and path.parent.name != "v1")
 
 
 def opened(path):
@@ -44,20 +48,20 @@ def assert_close(found, expected):
 @files("*/*")
 def test_an_old_learner_gives_the_answers_that_it_gave(path):
     found, expected = LEARNERS[path.stem].answers(opened(path)), recorded(path, ".answers.json")
-    if path.stem in MIXES:
+    if is_mix(path):
         # A new lane has no weight, but it has a name, and it can change how the others are listed.
         del expected["leaders"]
     assert_close(found, expected)
 
 
-@files("*/*", lambda name: name not in MIXES)
+@files("*/*", lambda path: not is_mix(path))
 def test_an_old_grid_or_kernel_goes_on_as_it_did(path):
     saved, learner = LEARNERS[path.stem], opened(path)
     assert learner.rounds == saved.rounds
     np.testing.assert_allclose(saved.going_on(learner), recorded(path), rtol=0, atol=1e-9)
 
 
-@files("*/*", lambda name: name in MIXES)
+@files("*/*", is_mix)
 def test_an_old_mix_takes_the_shape_of_a_new_one_and_is_then_saved_like_any(path, tmp_path):
     saved, learner = LEARNERS[path.stem], opened(path)
     learner.save(tmp_path / "again")
@@ -66,6 +70,18 @@ def test_an_old_mix_takes_the_shape_of_a_new_one_and_is_then_saved_like_any(path
     assert old.keys() == new.keys()
     assert old["settings"]["parameters"].keys() == new["settings"]["parameters"].keys()
     assert len(old["lane"]["lanes"]) == len(new["lane"]["lanes"])
+
+
+@files("*/objects/serving-*", lambda path: "bandit" not in path.stem and "regress" not in path.stem)
+def test_a_decision_that_waited_through_an_upgrade_is_learned(path):
+    learner, _, decision = opened(path)
+    saved = LEARNERS[path.stem.removeprefix("serving-").removeprefix("older-")]
+    rows, labels = saved.rest()
+    prompt = pickle.loads(pickle.dumps(learner))
+    learner.learn(rows[0], labels[0], decision=decision)
+    prompt.learn(rows[0], labels[0])
+    assert learner.rounds == saved.rounds + 1
+    assert learner.policy(rows[1]) == pytest.approx(prompt.policy(rows[1]), abs=1e-6)
 
 
 def test_an_auto_from_0_1_0_learns_words_and_keeps_its_old_categories():

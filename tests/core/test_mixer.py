@@ -12,7 +12,7 @@ from stochad._core.base.lane import ModelLane
 from stochad._core.base.losses import TargetLoss
 from stochad._core.base.rows import Extras
 from stochad._core.loop import BanditLoop, Loop
-from stochad._core.mixers import BanditMixer, ClassMixer, TargetMixer
+from stochad._core.mixers import BanditMixer, CentredMixer, ClassMixer, TargetMixer
 from stochad.lanes import mixing
 
 seeds = st.integers(0, 2**32)
@@ -62,6 +62,24 @@ def show(loop, mixer, advice):
     return np.array(loop.policy())
 
 
+@given(seeds)
+def test_a_centred_mix_is_adahedge_on_estimates_from_the_mean_cost(seed):
+    rng, prior = np.random.default_rng(seed), [4, 1, 1]
+    mixer, twin, loop = (
+        CentredMixer(1, 2, scripted(3, 2), prior),
+        PlainAdaHedge(prior),
+        BanditLoop(0),
+    )
+    costs = rng.random(30)
+    for t, cost in enumerate(costs, 1):
+        advice, action = rng.dirichlet([1, 1], 3), rng.integers(2)
+        policy = show(loop, mixer, advice)
+        assert policy == pytest.approx(twin.weights @ advice, abs=1e-6)
+        loop.learn_tried(action, cost, policy[action])
+        estimate = (cost - costs[:t].mean()) / (policy[action] + 0.5 / math.sqrt(2 * t))
+        twin.charge(advice[:, action] * estimate)
+
+
 def test_the_known_trace_of_adahedge():
     members = [mixing.Member(*pair) for pair in scripted(3, 3).items()]
     mixer = mixing.mix(mixing.Problem("classify", 1, 3), members, seed=0)
@@ -78,7 +96,7 @@ def test_the_known_trace_of_adahedge():
 def test_classes_match_the_reference(seed, count, outputs):
     rng = np.random.default_rng(seed)
     prior = rng.random(count) + 0.05
-    mixer = ClassMixer(1, outputs, scripted(count, outputs), prior, False)
+    mixer = ClassMixer(1, outputs, scripted(count, outputs), prior)
     loop, plain = Loop(0), PlainAdaHedge(prior)
     for _ in range(30):
         advice, losses = rng.dirichlet(np.ones(outputs), count), rng.random(outputs)
@@ -134,7 +152,7 @@ def test_a_loss_that_is_not_convex_draws_a_lane():
 
 def test_the_forecast_learns_how_often_a_sure_lane_is_wrong():
     rng = np.random.default_rng(0)
-    mixer, loop = ClassMixer(1, 2, scripted(2, 2), [1, 1], False), Loop(0)
+    mixer, loop = ClassMixer(1, 2, scripted(2, 2), [1, 1]), Loop(0)
     for label in rng.integers(2, size=3000):
         said = label ^ (rng.random() < 0.1)
         show(loop, mixer, [[0.5, 0.5], np.eye(2)[said]])
@@ -155,6 +173,26 @@ def test_the_cold_lane_rests_only_on_credit_and_wakes_for_an_adversary():
         labels.append(int(learner.policy(x)[1] < 0.5))
         learner.learn(x, labels[-1])
     assert learner._cold.rounds > awake + 2800
+
+
+def test_any_lane_that_may_rest_does_so_while_it_is_far_behind():
+    class Counted(ScriptedLane):
+        asked = 0
+
+        def advise(self):
+            self.asked += 1
+            return super().advise()
+
+    lanes = {name: Counted(1, 2) for name in ("right", "main", "wrong", "also wrong")}
+    mixer, loop, paid = ClassMixer(1, 2, lanes, [1, 4, 1, 1], [0, 2]), Loop(0), 0
+    for label in [0] * 2000 + [1] * 2000:
+        paid += 1 - show(loop, mixer, np.eye(2)[[0, 0, 1, 1]])[label]
+        loop.learn(1 - np.eye(2)[label], label)
+    assert lanes["main"].asked == lanes["also wrong"].asked >= 4000
+    assert 1900 < lanes["wrong"].asked < 2200
+    assert paid < 100  # it was charged nothing while it rested, so it soon led
+    with pytest.raises(ValueError, match="may rest"):
+        ClassMixer(1, 2, lanes, [1, 4, 1, 1], [1])
 
 
 def test_an_adversary_that_reads_the_policy_gains_little():

@@ -20,8 +20,8 @@ def regret(certificate, X, y):
 class WithoutTally(sa.EStochAd):
     """As a learner from format 1 is."""
 
-    def _new_tally(self, width):
-        return None
+    def _new_tallies(self, width):
+        return {}
 
 
 def test_it_is_the_observed_regret_to_each_grid_plus_each_gap():
@@ -38,12 +38,13 @@ def test_it_is_the_observed_regret_to_each_grid_plus_each_gap():
 @pytest.mark.parametrize(("space", "width"), [(sa.Thresholds(), 1), (sa.Halfspaces(), 2)], ids=repr)
 def test_it_is_informative_at_ten_thousand_rounds(space, width):
     X, y = noisy(10_000, width, 1)
-    learner = sa.EStochAd(space, seed=0, max_experts=2**17)
+    learner = WithoutTally(space, seed=0, max_experts=2**17)
     learner.run(X, y)
     certificate = learner.certificate()
     assert regret(certificate, X, y) <= certificate.regret_bound < 2500
     assert repr(space) in str(certificate)
-    assert ("i.i.d." in certificate.assumptions) == (width == 2) != certificate.sure
+    assert "i.i.d." in certificate.assumptions
+    assert not certificate.sure
 
 
 def against_the_policy(learner, X):

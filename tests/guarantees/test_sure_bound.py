@@ -1,14 +1,18 @@
 """The certificate that needs no assumption, and the half-hinge lane on stumps."""
 
+import pickle
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from reference.cooling import best_on_one_column
 from reference.linear import half_hinge
 from reference.stumps import bin_paths, least_loss
 
 import stochad as sa
 from stochad._core.loop import Loop
+from stochad.guarantees import ledger
 from stochad.lanes.hinge import StumpsHingeLane
 
 
@@ -64,6 +68,62 @@ def test_late_columns_and_classes_are_covered():
     assert exact - 12 <= floor_of(learner) <= exact
 
 
+def test_its_slack_grows_as_the_root_of_the_rounds():
+    rng, rounds = np.random.default_rng(0), 2**20
+    x = rng.random(rounds)
+    y = (x > 0.37) ^ (rng.random(rounds) < 0.4)
+    learner = sa.EStochAd(sa.Thresholds(), seed=0, history=2**10)
+    learner.run(x, y)
+    assert 0 <= sa.best_in_hindsight(sa.Thresholds(), x, y).loss - floor_of(learner) < rounds**0.5
+
+
+@given(st.integers(0, 2**32), st.integers(1, 120), st.integers(2, 4))
+def test_it_is_exact_for_rules_on_a_column_of_categories(seed, rows, classes):
+    rng = np.random.default_rng(seed)
+    codes, losses = rng.integers(6, size=(rows, 2)), rng.random((rows, classes))
+    learner = sa.EStochAd(classes=classes, seed=0)
+    learner.run(np.array(list("uvwxyz"), object)[codes], losses=losses)
+    assert floor_of(learner) == pytest.approx(best_on_one_column(codes, losses))
+    assert floor_of(pickle.loads(pickle.dumps(learner))) == floor_of(learner)
+
+
+def test_a_column_with_too_many_categories_is_named():
+    learner = sa.EStochAd(seed=0)
+    learner.run({"user": [f"u{row}" for row in range(1100)]}, np.arange(1100) % 2)
+    assert "It leaves out 'user'" in str(learner.certificate())
+
+
+@given(st.integers(0, 2**32), st.integers(1, 3), st.integers(2, 3), st.integers(1, 40))
+def test_no_halfspace_loses_less_than_is_certified(seed, width, classes, history):
+    rng = np.random.default_rng(seed)
+    X, losses = np.sort(rng.normal(size=(30, width)), axis=0), rng.random((30, classes))
+    learner = sa.EStochAd(sa.Halfspaces(), classes, seed=0, history=history)
+    for rows in (slice(0, 11), slice(11, 30)):
+        learner.run(X[rows], losses=losses[rows])
+        certificate = learner.certificate()
+    exact = sa.best_in_hindsight(sa.Halfspaces(), X, losses=losses).loss
+    floor = certificate.loss - certificate.regret_bound
+    assert floor == pytest.approx(exact) if history >= 30 else floor <= exact + 1e-9
+
+
+@pytest.mark.parametrize("width", [1, 2, 3])
+def test_for_halfspaces_it_is_within_one_percent_of_the_rounds(width):
+    rng = np.random.default_rng(width)
+    X, wrong = rng.normal(size=(9000, width)), rng.random(9000) < 0.1
+    learner = sa.EStochAd(sa.Halfspaces(), seed=0, max_experts=1000)
+    learner.run(X, (X.sum(axis=1) > 0.3) ^ wrong)
+    assert wrong.sum() - 90 <= floor_of(learner) <= wrong.sum()
+    assert floor_of(pickle.loads(pickle.dumps(learner))) == floor_of(learner)
+
+
+def test_a_learner_that_never_asks_never_searches(monkeypatch):
+    monkeypatch.setattr(ledger, "best_halfspace", lambda *_, **__: pytest.fail("it searched"))
+    X = np.random.default_rng(0).normal(size=(5000, 3))
+    learner = sa.EStochAd(sa.Halfspaces(), seed=0)
+    learner.run(X, X[:, 0] > 0)
+    assert pickle.loads(pickle.dumps(learner)).freeze().rounds == 5000
+
+
 @pytest.mark.parametrize("classes", [2, 4])
 def test_the_half_hinge_lane_on_stumps_is_its_twin(classes):
     rng = np.random.default_rng(classes)
@@ -81,3 +141,4 @@ def test_auto_states_the_half_hinge_bound():
     learner = sa.EStochAd(seed=0)
     learner.run(np.eye(3), [0, 1, 0])
     assert "half the hinge loss of any sum u of stumps on 31 fixed cuts" in learner.guarantee()
+    assert "scaled to [0, 1], and need each label before the next" in learner.guarantee()

@@ -90,9 +90,10 @@ def test_past_rows_are_dropped_after_the_last_replay():
     X, y, _ = planted(3000, 20)
     learner = sa.EStochAd(GAUSSIAN, seed=0, history=1200)
     learner.run(X[:1000], y[:1000])
-    before = len(pickle.dumps(learner))
+    assert X[500].tobytes() in pickle.dumps(learner.saved_state()["lane"]["lanes"][1])
     learner.run(X[1000:], y[1000:])
-    assert len(pickle.dumps(learner)) < before / 2
+    held = pickle.dumps(learner.saved_state()["lane"]["lanes"][1])
+    assert not any(row.tobytes() in held for row in X[::100])
 
 
 def test_leaders_print_the_plane():
@@ -108,7 +109,7 @@ def test_leaders_print_the_plane():
 @pytest.mark.parametrize(
     ("width", "make"),
     [
-        (2, sa.EStochAd),
+        (1, sa.EStochAd),
         (3, sa.EStochAd.paper),
         (3, lambda space, seed: sa.EStochAd(space, eta=0.5, seed=seed)),
         (3, lambda space, seed: sa.EStochAd(space, known_inputs=planted(30, 3)[0], seed=seed)),

@@ -8,7 +8,7 @@ from reference import learner as reference
 
 import stochad as sa
 
-SPACES = [sa.Thresholds(), sa.Intervals(), sa.Stumps(), sa.Halfspaces()]
+SPACES = [sa.Thresholds(), sa.Intervals(), sa.Stumps(), sa.Halfspaces("grid")]
 
 
 def stream(space, actions, seed, rounds=40):

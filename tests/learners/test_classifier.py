@@ -15,7 +15,7 @@ SPACES = {
     "thresholds": (sa.Thresholds(), 1),
     "intervals": (sa.Intervals(), 1),
     "stumps": (sa.Stumps(), 3),
-    "halfplanes": (sa.Halfspaces(), 2),
+    "halfplanes": (sa.Halfspaces("grid"), 2),
     "finite": (finite(), 1),
 }
 
@@ -33,9 +33,18 @@ def test_each_round_matches_the_reference(name, seed, classes, paper):
     learner = (sa.EStochAd.paper if paper else sa.EStochAd)(space, classes, seed=seed)
     run = learner.run(X, losses=losses)
     close(run.policies, reference.full_information(space, X, losses, 2 if paper else 8))
-    close(run.probabilities, run.policies)
+    close(run.probabilities, reference.calibrated(run.policies, losses.argmin(axis=1)))
     close(run.expected_losses, (run.policies * losses).sum(axis=1))
     assert run.losses.tolist() == losses[np.arange(40), run.predictions].tolist()
+
+
+def test_the_forecast_of_a_named_space_is_near_the_truth():
+    rng = np.random.default_rng(0)
+    X = rng.random((6000, 3))
+    y = 1 * ((X[:, 0] > 0.5) ^ (rng.random(6000) < 0.2))
+    run = sa.EStochAd(sa.Stumps(), seed=0).run(X, y)
+    assert -np.log(run.probabilities[np.arange(6000), y][3000:]).mean() < 0.53  # the truth has 0.50
+    assert run.policies.max(axis=1)[3000:].mean() > 0.9
 
 
 def test_labels_costs_and_ranges_are_only_loss_vectors():

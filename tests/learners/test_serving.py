@@ -9,6 +9,7 @@ import pytest
 from cases import CASES, spread
 
 import stochad as sa
+from stochad.compat.sklearn import Classifier
 
 
 def trained(name, rounds):
@@ -44,8 +45,26 @@ def test_a_frozen_model_is_saved_whole(name, rounds, tmp_path):
     assert answers(loaded, name, X).tolist() == expected.tolist()
     assert loaded.rounds == rounds
     assert not hasattr(loaded, "learn")
-    if "auto" not in name and "gaussian" not in name:  # those keep only their main lane
-        assert expected == pytest.approx(answers(learner, name, X))
+
+
+@pytest.mark.parametrize("name", ["intervals", "stumps-costs", "finite", "regress-linear"])
+def test_a_frozen_grid_answers_as_its_learner_once_its_epoch_is_ripe(name):
+    learner, X = trained(name, 100), spread(20, CASES[name].width)
+    assert answers(learner.freeze(), name, X) == pytest.approx(answers(learner, name, X))
+
+
+@pytest.mark.parametrize("rows", [1023, 1024, 1030])
+@pytest.mark.parametrize("space", [sa.Thresholds(), sa.Stumps(), sa.Halfspaces("grid")], ids=repr)
+def test_a_model_frozen_or_fitted_as_an_epoch_ends_has_not_forgotten(space, rows):
+    X, fresh = spread(rows, 1), spread(500, 2)[:, 1:]
+    learner = sa.EStochAd(space, seed=0)
+    learner.run(X, X[:, 0] > 0.3)
+    truth = fresh[:, 0] > 0.3
+    assert (learner.policy_many(fresh)[np.arange(500), 1 * truth] < 0.9).mean() > 0.2
+    for frozen in (learner.freeze(), pickle.loads(pickle.dumps(learner)).freeze()):
+        assert np.abs(frozen.predict_proba_many(fresh)[:, 1] - truth).mean() < 0.02
+    fitted = Classifier(space, random_state=0).fit(X, X[:, 0] > 0.3)
+    assert np.abs(fitted.predict_proba(fresh)[:, 1] - truth).mean() < 0.02
 
 
 def test_a_frozen_auto_holds_no_row_and_ignores_the_last_label():

@@ -61,3 +61,18 @@ def adahedge(lane_policies, losses):
         gap += max(0.0, shares @ paid - potential(totals + paid) + potential(totals))
         totals = totals + paid
     return np.array(mixed)
+
+
+def calibrated(policies, labels):
+    """Each round's forecast: how often a class has come at about this mass, between fixed knots."""
+    knots = np.array([0, 0.001, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.999, 1])
+    classes, forecasts = policies.shape[1], []
+    came, seen = np.zeros((2, classes, len(knots)))
+    for policy, label in zip(policies, labels, strict=True):
+        nearness = np.array([np.interp(policy, knots, hat) for hat in np.eye(len(knots))]).T
+        frequencies = (came + 2 * (0.8 * knots + 0.2 / classes)) / (seen + 2)
+        forecast = (nearness * frequencies).sum(axis=1) if seen.any() else policy
+        forecasts.append(forecast / forecast.sum())
+        seen += nearness
+        came[label] += nearness[label]
+    return np.array(forecasts)

@@ -12,6 +12,8 @@ class Mixer(Lane):
     def lanes(self) -> dict[str, Lane]: ...
     @property
     def weights(self) -> Floats: ...
+    @property
+    def forecast_weights(self) -> Floats: ...
     def own_state(self) -> State: ...
     def __init__(
         self, width: int, outputs: int, lanes: dict[str, Lane], prior: Sequence[float]
@@ -21,6 +23,9 @@ class Mixer(Lane):
 class BanditMixer(Mixer): ...
 
 @disjoint_base
+class CentredMixer(Mixer): ...
+
+@disjoint_base
 class ClassMixer(Mixer):
     def __init__(
         self,
@@ -28,7 +33,7 @@ class ClassMixer(Mixer):
         outputs: int,
         lanes: dict[str, Lane],
         prior: Sequence[float],
-        may_rest: bool,
+        may_rest: Sequence[int] = (),
     ) -> None: ...
 
 @disjoint_base

@@ -59,7 +59,8 @@ class Saveable(ABC):
 def _unpickle(kind: type[Saveable], content: bytes, supplied: dict[str, Any]) -> Saveable:
     # Stored pickles name this function, so it cannot move.
     with _explained("the pickled learner"):
-        file = {"kind": kind.saved_as, "learner": checkpoint_file.decode(content), "extra": None}
+        learner = checkpoint_file.decode(content)
+        file: State = {"kind": kind.saved_as, "learner": learner, "extra": None}
         migrate(file, checkpoint_file.version_of(content))
         return kind.from_saved_state(file["learner"], supplied)
 

@@ -274,7 +274,7 @@ class Classifier(ClassifierMixin, _Estimator):
             ValueError: An argument is not valid.
         """
         rows = self._rows(X)
-        return self.learner_.predict_proba_many(rows)
+        return self.learner_.fitted_many(rows, drawing=False)[2]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's likeliest class or, with `costs`, its cheapest.
@@ -292,7 +292,7 @@ class Classifier(ClassifierMixin, _Estimator):
             scores = self.predict_proba(X)
         else:
             rows = self._rows(X)
-            scores = self.learner_.policy_many(rows)
+            scores = self.learner_.fitted_many(rows, drawing=False)[1]
         return self.classes_[scores.argmax(axis=1)]
 
     def draw(self, X: Any) -> NDArray[Any]:
@@ -308,7 +308,7 @@ class Classifier(ClassifierMixin, _Estimator):
             ValueError: An argument is not valid.
         """
         rows = self._rows(X)
-        return self.learner_.predict_many(rows).astype(self.classes_.dtype)
+        return self.learner_.fitted_many(rows, drawing=True)[0].astype(self.classes_.dtype)
 
 
 class Regressor(RegressorMixin, _Estimator):
@@ -417,4 +417,4 @@ class Regressor(RegressorMixin, _Estimator):
             ValueError: An argument is not valid.
         """
         rows = self._rows(X)
-        return self.learner_.predict_many(rows)
+        return self.learner_.fitted_many(rows)

@@ -1,21 +1,23 @@
-"""Bounds on the regret so far, from the tally of stumps or the cold lane's record."""
+"""Bounds on the regret so far, from the tallies or the cold lane's record."""
 
 import math
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from stochad import bounds
 from stochad._core.loop import Loop
 from stochad.guarantees.sentences import assumptions
+from stochad.guarantees.tallies import sure_bound
 from stochad.lanes.epochs import ColdLane, Epoch
 from stochad.lanes.lineup import Lineup
 from stochad.lanes.recipe import Recipe
 from stochad.spaces.base import ProofSpace
 from stochad.spaces.linear import LinearCover
 from stochad.spaces.regression.cover import Cover
-from stochad.spaces.thresholds import Thresholds
+
+NO_ASSUMPTIONS = "It assumes nothing of the inputs, the labels or their order."
 
 
 @dataclass(frozen=True)
@@ -57,23 +59,37 @@ class Certificate:
 
 
 def certify(
-    lineup: Lineup, loop: Loop, alpha: float, in_units: Callable[[float, float], float]
+    lineup: Lineup,
+    loop: Loop,
+    alpha: float,
+    in_units: Callable[[float, float], float],
+    columns: Sequence[str],
 ) -> Certificate:
     """`in_units(total, weight)` turns a total of the loop's losses into the user's units."""
-    cold, recipe, space = lineup.cold, lineup.recipe, lineup.cold.plan.space
-    sure, assumed = loop.tally is not None, assumptions(lineup, loop.rounds)
-    if loop.tally is not None:
-        least = loop.tally.least_loss(isinstance(space, Thresholds) and space.oriented)
-        assumed = "It assumes nothing of the inputs, the labels or their order."
-    elif isinstance(space, Cover):
-        least = _least_regression_loss(cold, space, alpha)
-        # Weights choose the rows that are learned, which are then no longer i.i.d.
-        least = 0 if loop.weighted or space.purpose.targets.departures else least
+    if not loop.tallies:
+        least, sure = _likely_least_loss(lineup, loop, alpha), False
+        assumed = assumptions(lineup, loop.rounds)
     else:
-        least = _least_loss(cold, recipe, alpha, loop.units)
-    loss, comparator = in_units(loop.loss, loop.weight), recipe.comparator(space)
+        found = sure_bound(loop.tallies, lineup.settings.space, loop.rounds, columns)
+        least, sure = found.least, True
+        assumed = " ".join([NO_ASSUMPTIONS, *found.remarks])
+        if not found.is_whole and (likely := _likely_least_loss(lineup, loop, alpha)) > least:
+            least, sure = likely, False
+            assumed = assumptions(lineup, loop.rounds)
+    loss = in_units(loop.loss, loop.weight)
     bound, informative = loss - in_units(least, loop.weight), sure or least > 0
+    comparator = lineup.recipe.comparator(lineup.cold.plan.space)
     return Certificate(bound, comparator, alpha, loop.rounds, loss, assumed, informative, sure)
+
+
+def _likely_least_loss(lineup: Lineup, loop: Loop, alpha: float) -> float:
+    """What the cold lane's record proves, with probability 1 - alpha."""
+    cold, space = lineup.cold, lineup.cold.plan.space
+    if not isinstance(space, Cover):
+        return _least_loss(cold, lineup.recipe, alpha, loop.units)
+    least = _least_regression_loss(cold, space, alpha)
+    # Weights choose the rows that are learned, which are then no longer i.i.d.
+    return 0 if loop.weighted or space.purpose.targets.departures else least
 
 
 def _least_loss(lane: ColdLane, recipe: Recipe, alpha: float, units: list[float]) -> float:

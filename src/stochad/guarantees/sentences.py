@@ -1,6 +1,8 @@
 """The sentences that state what is proved of a learner, and on what assumptions."""
 
 from stochad import bounds
+from stochad._core.categories.lane import MOST_COLUMNS, CategoryLane
+from stochad.guarantees.tallies import MARGIN
 from stochad.lanes.hinge import HalfHingeLane
 from stochad.lanes.lineup import Lineup
 from stochad.spaces.base import LOST_RATE, ProofSpace
@@ -20,17 +22,23 @@ _FEEDBACK_ASSUMPTIONS = {
     ),
     "regress": "the targets cannot see a draw, the order of learning does not depend on the rows",
 }
+_UNITS_AND_DELAY = (
+    "These bounds count losses scaled to [0, 1], and need each label before the next prediction."
+)
 
 
 def guarantee(lineup: Lineup, rounds: int) -> str:
     """What is promised in advance, and whether a budget has weakened it in `rounds` rounds."""
     cold, recipe = lineup.cold, lineup.recipe
-    shortfalls = [] if recipe.unproved else _shortfalls(lineup)
-    sentences = [
-        _hinge_claim(lane) for _, lane, _ in lineup.members if isinstance(lane, HalfHingeLane)
-    ]
-    if not recipe.unproved:
+    shortfalls = _shortfalls(lineup) if recipe.proves_rate else []
+    sentences = []
+    if recipe.proves_rate:
         sentences.append(_cold_claim(lineup, rounds, weakened=bool(shortfalls)))
+    for member in lineup.members:
+        if isinstance(member.lane, HalfHingeLane):
+            sentences.append(_hinge_claim(member.lane))
+        if isinstance(member.lane, CategoryLane) and lineup.kind == "classify":
+            sentences.append(_cells_claim(member.lane))
     if not sentences:
         sentences.append("No rate is proved under this feedback.")
     elif len(lineup.members) > 1:
@@ -49,12 +57,15 @@ def guarantee(lineup: Lineup, rounds: int) -> str:
             sentences.append("This counts from the round at which the learned range last grew.")
             if len(lineup.members) > 1:
                 sentences.append("The mix does not start again there, so it is not proved of it.")
-    return " ".join([*sentences, recipe.unproved]).strip()
+    if lineup.kind == "classify":
+        sentences.append(_UNITS_AND_DELAY)
+    sentences.append(recipe.measured(lineup.kind, lineup.lane.outputs))
+    return " ".join(sentences).strip()
 
 
-def either(narrow: str, wide: Lineup) -> str:
+def either(narrow: Lineup, wide: Lineup) -> str:
     """For a learner whose first row will choose its lanes."""
-    return f"With one or two features: {narrow} With more: {guarantee(wide, 0)}"
+    return f"With one or two features: {guarantee(narrow, 0)} With more: {guarantee(wide, 0)}"
 
 
 def _cold_claim(lineup: Lineup, rounds: int, weakened: bool) -> str:
@@ -80,13 +91,22 @@ def _hinge_claim(lane: HalfHingeLane) -> str:
     )
 
 
+def _cells_claim(lane: CategoryLane) -> str:
+    return (
+        "For any inputs and labels, expected regret against every rule that gives one of m classes "
+        "to each of a column's K categories is at most sqrt(n m) (sqrt(K + 1) + 1) + 2 sqrt(n C), "
+        f"for C columns of categories. That covers the first {MOST_COLUMNS} such columns, and the "
+        f"first {lane.most_categories:,} categories of each."
+    )
+
+
 def assumptions(lineup: Lineup, rounds: int) -> str:
     """What a certificate assumes."""
     text = f"It assumes that {_FEEDBACK_ASSUMPTIONS[lineup.kind]}, and {_of_inputs(lineup, rounds)}"
     space = lineup.cold.plan.space
     conditions = _conditions(space) if isinstance(space, Cover) else []
     if isinstance(space, Halfspaces):
-        conditions.append("It covers the planes with a relative margin of 1e-9 on the rows.")
+        conditions.append(MARGIN)
     return " ".join([text.rstrip(".") + ".", *conditions])
 
 

@@ -1,6 +1,7 @@
 """The recipe of `Auto`: stacked trees and linear models, with a cheap cold lane beside them.
 
-The main lane earns the accuracy. The cold and half-hinge lanes give the mix its guarantees.
+The main lane earns the accuracy. The cold lane, the half-hinge lane and the cells give the mix its
+guarantees, and the cooling lane keeps up with linear rules.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
@@ -16,7 +17,10 @@ from stochad._core.auto.lanes import (
 from stochad._core.auto.times import TimePartsLane
 from stochad._core.base.lane import NearUniformLane
 from stochad._core.base.rows import Reading
+from stochad._core.categories.cells import BanditCells, Cells
+from stochad._core.categories.lane import CategoryLane
 from stochad.lanes.auto_parameters import TABLE
+from stochad.lanes.cooling import Budget, cooling_member
 from stochad.lanes.epochs import Epoch
 from stochad.lanes.hinge import StumpsHingeLane
 from stochad.lanes.mixing import Member, Problem
@@ -30,6 +34,8 @@ from stochad.spaces.regression.cover import Cover, Purpose
 from stochad.spaces.stumps import Stumps
 
 MAIN_LANE = "the stacked models"
+CELLS_LANE = "the cells"
+COOLING_BUDGET = Budget(weights=2**11, covariance_cells=2**12)  # a tenth of a round, or so
 
 
 class AutoRecipe(Recipe):
@@ -38,7 +44,7 @@ class AutoRecipe(Recipe):
     reading = Reading.ANYTHING
     discovers_classes = True
     rests_cold_lane = True
-    frozen_member = 1
+    freezes_grid = False
 
     def __init__(self, space: Auto, saved: Mapping[str, Any]) -> None:
         super().__init__(space)
@@ -61,21 +67,33 @@ class AutoRecipe(Recipe):
         width, outputs, prior = problem.width, problem.outputs, self.parameters["main_prior"]
         extras, shared = problem.extras, (history, seed, self.parameters)
         if problem.targets is not None:
-            regressor = AutoRegressorLane(width, extras, problem.targets.loss, *shared)
+            main = TimePartsLane(AutoRegressorLane(width, extras, problem.targets.loss, *shared))
             last = Member("the last target", LastTargetLane(width))
-            return [Member(MAIN_LANE, TimePartsLane(regressor), prior), last]
+            return [Member(MAIN_LANE, main, prior), last]
+        cooling = cooling_member(problem, COOLING_BUDGET, history, seed)
         if problem.kind == "bandit":
-            bandit = AutoBanditLane(width, extras, outputs, *shared)
-            return [Member(MAIN_LANE, TimePartsLane(bandit), prior)]
-        main = AutoClassifierLane(width, extras, outputs, problem.costs, *shared)
-        guess = NearUniformLane(main, self.parameters["lean"])
+            main = TimePartsLane(AutoBanditLane(width, extras, outputs, *shared))
+            cells = Member(CELLS_LANE, CategoryLane(width, outputs, BanditCells))
+            return [Member(MAIN_LANE, main, prior, frozen_as=main), cooling, cells]
+        models = AutoClassifierLane(width, extras, outputs, problem.costs, *shared)
+        main = TimePartsLane(models)
         wait = min(self.parameters["hinge_wait"], history)
         hinge = StumpsHingeLane(width, outputs, self.parameters["hinge_scale"], wait)
         return [
-            Member(MAIN_LANE, TimePartsLane(main), prior),
-            Member("a blind guess", guess),
+            Member(MAIN_LANE, main, prior, frozen_as=main),
+            Member("a blind guess", NearUniformLane(models, self.parameters["lean"])),
             Member("the half-hinge lane", hinge),
+            cooling._replace(rests=True),
+            Member(CELLS_LANE, CategoryLane(width, outputs, Cells), rests=True),
         ]
+
+    def measured(self, problem_kind: str, outputs: int) -> str:
+        if problem_kind == "regress":
+            return ""
+        rules = "linear rules on the numeric columns"
+        if problem_kind == "bandit":
+            rules += ", and against rules on one column of categories,"
+        return f"Regret of order sqrt(n) against {rules} is only measured."
 
     def default_history(self, width: int) -> int:
         return self._rows("history_rows", "history_cells", width)

@@ -27,6 +27,7 @@ class CoverLane(ColdLane):
 
     def start_again(self) -> None:
         """End the pool, because the range has grown. What it proved was for the old range."""
+        self.elder = None
         self._finish_epoch()
         for epoch in self.finished:
             epoch.best = 0.0

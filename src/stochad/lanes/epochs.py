@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -94,8 +95,26 @@ class Epoch:
     best: float = 0.0  # the least loss in the grid
 
 
+class Weights(NamedTuple):
+    """A pool, with the epoch and the grid that it is for."""
+
+    epoch: Epoch
+    grid: LaneGrid
+    pool: Pool
+
+    def state(self) -> State:
+        parts = {"grid": self.grid.state(), "pool": self.pool.state()}
+        return {"epoch": asdict(self.epoch), "width": self.pool.width} | parts
+
+
 class ColdLane(PoolLane):
-    """Exponential weights on a grid of past inputs, restarted from zero at each epoch."""
+    """Exponential weights on a grid of past inputs, restarted from zero at each epoch.
+
+    A pool that has just restarted knows nothing, so it must not be shipped. If `keeps_elder`, the
+    last epoch's pool stands in for it in a frozen or fitted model, until it is as old.
+    """
+
+    keeps_elder = False
 
     def __init__(self, plan: Plan, width: int, outputs: int, history: int) -> None:
         super().__init__(width, outputs)
@@ -103,6 +122,7 @@ class ColdLane(PoolLane):
         self.finished: list[Epoch] = []
         self.epoch: Epoch | None = None
         self.grid: LaneGrid | None = None
+        self.elder: Weights | None = None
         self.strays = 0  # rounds of a finished first epoch whose input was not a known one
         rows = np.empty((0, width)) if plan.unlabelled is None else plan.unlabelled
         self._keep(rows, len(rows), max(history, 0 if plan.known is None else len(plan.known)))
@@ -117,6 +137,8 @@ class ColdLane(PoolLane):
         rows = self.past.rows() if known is None else _widened(known, self.width)
         if plan.paper:
             self._check_budget(rows, start)
+        if self.keeps_elder:
+            self.elder = self._ripest()
         self._finish_epoch()
         capacity = plan.space.capacity(plan.max_experts, self.width, self.outputs)
         sample = rows if plan.paper or len(rows) <= capacity else self._thin(rows)
@@ -125,7 +147,8 @@ class ColdLane(PoolLane):
         eta = plan.rate(grid.size, start, length, self.outputs)
         available = self.past.seen if known is None else len(known)
         counts = (available, len(rows), len(sample), min(capacity, len(rows)))
-        self._play(Epoch(start, length, self.outputs, grid.size, eta, *counts), grid)
+        epoch = Epoch(start, length, self.outputs, grid.size, eta, *counts)
+        self._play(Weights(epoch, grid, grid.engine(eta, length, plan.threads)))
 
     def _build(self, rows: Floats) -> LaneGrid:
         plan = self.plan
@@ -139,12 +162,41 @@ class ColdLane(PoolLane):
         count = plan.space.rows_that_fit(rows, order, self.outputs, plan.max_experts)
         return rows[np.sort(order[:count])]
 
-    def _play(self, epoch: Epoch, grid: LaneGrid, saved: State | None = None) -> None:
-        pool = grid.engine(epoch.eta, epoch.length, self.plan.threads)
-        if saved is not None:
-            pool.restore(saved)
-        self.epoch, self.grid = epoch, grid
-        self.begin(pool, epoch.start + epoch.length - self.rounds, *self.plan.hedging(epoch))
+    def _play(self, weights: Weights) -> None:
+        epoch = weights.epoch
+        self.epoch, self.grid = epoch, weights.grid
+        left = epoch.start + epoch.length - self.rounds
+        self.begin(weights.pool, left, *self.plan.hedging(epoch))
+
+    def _played(self) -> Weights | None:
+        """The weights in play, if they have learned a round."""
+        if self.epoch is None or self.grid is None or (pool := self.pool_in_play()) is None:
+            return None
+        return Weights(self.epoch, self.grid, pool)
+
+    def _ripest(self) -> Weights | None:
+        """The weights that a frozen or fitted model plays, or None if none have learned."""
+        played, elder = self._played(), self.elder
+        if played is None or elder is None:
+            return played or elder
+        is_young = self.rounds - played.epoch.start < played.epoch.start - elder.epoch.start
+        return elder if is_young else played
+
+    @contextmanager
+    def fitted(self) -> Iterator[None]:
+        """Within this it plays what a frozen model would, and must not learn."""
+        if not self.keeps_elder or (ripest := self._ripest()) is None:
+            yield
+            return
+        pool, before = self.pool, (self.left, self.smoothing, self.exploration)
+        try:
+            self.begin(ripest.pool, MOST_ROUNDS, *self.plan.hedging(ripest.epoch))
+            yield
+        finally:
+            if pool is None:
+                self.end()
+            else:
+                self.begin(pool, *before)
 
     def _finish_epoch(self) -> None:
         """Record the epoch and free its pool, before the next one takes memory."""
@@ -214,34 +266,29 @@ class ColdLane(PoolLane):
         return _leaders(self.grid, self.pool, count, columns, classes)
 
     def state(self) -> State:
-        state: State = {
+        played, ripest = self._played(), self._ripest()
+        return {
             "inputs": self.past.rows(),
             "seen": self.past.seen,
             "history": self.past.capacity,
             "strays": self.strays,
             "finished": [asdict(epoch) for epoch in self.finished],
-            "epoch": None,
+            "weights": played and played.state(),
+            "elder": ripest.state() if ripest is not None and ripest is self.elder else None,
+            "calibration": self.calibration and self.calibration.state(),
         }
-        if self.epoch and self.grid and (pool := self.pool_in_play()):
-            state["epoch"] = asdict(self.epoch)
-            state |= {"width": pool.width, "grid": self.grid.state(), "pool": pool.state()}
-        return state
 
     def frozen_state(self) -> State:
-        if self.left == 0:
-            self.renew()  # as the next prediction would
-        assert self.epoch
-        assert self.grid
-        assert self.pool
-        return self.state() | {
-            "inputs": np.zeros((1, self.width)),
-            "seen": self.rounds,
-            "history": 1,
-            "epoch": asdict(self.epoch),
-            "width": self.pool.width,
-            "grid": self.grid.state(),
-            "pool": self.pool.state(),
-        }
+        weights = self._ripest() if self.keeps_elder else None
+        if weights is None:
+            if self.left == 0:
+                self.renew()  # as the next prediction would
+            assert self.epoch
+            assert self.grid
+            assert self.pool
+            weights = Weights(self.epoch, self.grid, self.pool)
+        no_rows = {"inputs": np.empty((0, self.width)), "seen": 0, "history": 1}
+        return self.state() | no_rows | {"weights": weights.state(), "elder": None}
 
     def restore(self, state: State) -> None:
         self._keep(
@@ -251,13 +298,22 @@ class ColdLane(PoolLane):
         )
         self.strays = whole_number("strays", state["strays"], 0)
         self.finished = [Epoch(**epoch) for epoch in state["finished"]]
-        if state["epoch"] is not None:
-            epoch = Epoch(**state["epoch"])
-            if finite_number("eta", epoch.eta) < 0:
-                raise ValueError("the saved learning rate is negative")
-            width = whole_number("width", state["width"], 1, self.width)
-            grid = self.plan.space.restore_grid(state["grid"], width, self.outputs)
-            self._play(epoch, grid, state["pool"])
+        if state["weights"] is not None:
+            self._play(self._restored(state["weights"]))
+        if state["elder"] is not None:
+            self.elder = self._restored(state["elder"])
+        if state["calibration"] is not None and self.calibration is not None:
+            self.calibration.restore(state["calibration"])
+
+    def _restored(self, state: State) -> Weights:
+        epoch = Epoch(**state["epoch"])
+        if finite_number("eta", epoch.eta) < 0:
+            raise ValueError("the saved learning rate is negative")
+        width = whole_number("width", state["width"], 1, self.width)
+        grid = self.plan.space.restore_grid(state["grid"], width, self.outputs)
+        pool = grid.engine(epoch.eta, epoch.length, self.plan.threads)
+        pool.restore(state["pool"])
+        return Weights(epoch, grid, pool)
 
 
 class WarmLane(PoolLane):

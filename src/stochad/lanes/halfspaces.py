@@ -1,12 +1,14 @@
-"""The recipe of `Halfspaces` on wide rows: Gaussian weights, a half-hinge lane and a small grid.
+"""The recipes of the default `Halfspaces`: Gaussian weights, a half-hinge lane and a grid.
 
-The Gaussian weights earn the accuracy, and the half-hinge lane gives the mix its guarantee.
+The Gaussian weights earn the accuracy. The half-hinge lane gives the mix its guarantee, and so does
+the grid in up to two features.
 """
 
 from collections.abc import Mapping
 from typing import Any
 
 from stochad._core.base.lane import NearUniformLane
+from stochad.lanes.cooling import Budget, cooling_member
 from stochad.lanes.gaussian import GaussianLane, PoolSettings, PoolVoteLane
 from stochad.lanes.hinge import LinearHingeLane
 from stochad.lanes.mixing import Member, Problem
@@ -28,6 +30,7 @@ from stochad.spaces.halfspaces import Halfspaces
 
 MOST_FEATURES = 10_000
 MOST_WEIGHTS = 2**20  # features by classes
+COOLING_BUDGET = Budget(MOST_WEIGHTS, covariance_cells=2**15)
 
 TABLE: ParameterTable = [
     # The pools. A pool's eta is ln((1 - e) / e) for labels that are wrong with chance e.
@@ -59,15 +62,11 @@ TABLE: ParameterTable = [
 
 
 class GaussianRecipe(Recipe):
-    """Under method="auto" it gives way to the plain recipe wherever that is the better one."""
+    """Its cold grid is small. Under method="auto" it gives way where a full grid is affordable."""
 
     rests_cold_lane = True
-    frozen_member = 1
-    unproved = (
-        "The accuracy comes from Gaussian weights, whose regret against Halfspaces() is only "
-        "measured. The cold grid is kept too small for the paper's rate; method='grid' has that "
-        "learner."
-    )
+    proves_rate = False
+    freezes_grid = False
 
     def __init__(self, space: Halfspaces, saved: Mapping[str, Any]) -> None:
         super().__init__(space)
@@ -83,7 +82,9 @@ class GaussianRecipe(Recipe):
         width, outputs = problem.width, problem.outputs
         fits = width <= MOST_FEATURES and width * outputs <= MOST_WEIGHTS
         if self.space.method == "auto":
-            return self if fits and width > 2 else Recipe(self.space)
+            if not fits or (width == 1 and outputs == 2):
+                return Recipe(self.space)
+            return self if width > 2 else PlaneRecipe(self.space, self.parameters)
         if not fits:
             raise ValueError(
                 f"method='gaussian' takes at most {MOST_FEATURES:,} features, and "
@@ -102,17 +103,30 @@ class GaussianRecipe(Recipe):
         if problem.kind == "bandit":
             pools.append(PoolSettings(0, table["reward_noise"], regresses=True))
         main = GaussianLane(problem, pools, history, seed, table)
-        members = [Member("Gaussian weights", main, table["main_prior"])]
+        ensemble = Member("Gaussian weights", main, table["main_prior"], frozen_as=main)
+        cooling = cooling_member(problem, COOLING_BUDGET, history, seed)
         if problem.kind == "bandit":
-            return members
+            return [ensemble, cooling]
         wait = min(table["hinge_wait"], history)
         hinge = LinearHingeLane(problem.width, problem.outputs, table["hinge_scale"], wait)
         return [
-            *members,
-            *(Member(f"pool {pool}", PoolVoteLane(main, pool)) for pool in range(len(pools))),
+            ensemble,
+            *(
+                Member(f"pool {pool}", PoolVoteLane(main, pool), frozen_as=main)
+                for pool in range(len(pools))
+            ),
             Member("a blind guess", NearUniformLane(main, table["lean"])),
             Member("the half-hinge lane", hinge),
+            cooling,
         ]
+
+    def measured(self, problem_kind: str, outputs: int) -> str:
+        rules = "Halfspaces()" if outputs <= 2 else f"the largest of {outputs} linear scores"
+        return (
+            f"The accuracy comes from Gaussian weights, whose regret of order sqrt(n) against "
+            f"{rules} is only measured. The cold grid is kept too small for the paper's rate; "
+            "method='grid' has that learner."
+        )
 
     def default_history(self, width: int) -> int:
         table = self.parameters
@@ -123,3 +137,30 @@ class GaussianRecipe(Recipe):
 
     def cold_budget(self, problem: Problem) -> int:
         return max(problem.outputs, self.parameters["cold_cells"] // problem.width)
+
+
+class PlaneRecipe(GaussianRecipe):
+    """The same lanes in one or two features, beside the paper's full grid."""
+
+    proves_rate = True
+    freezes_grid = True
+
+    def __init__(self, space: Halfspaces, saved: Mapping[str, Any]) -> None:
+        super().__init__(space, saved)
+        self.first_epochs = ()
+
+    def lanes(self, problem: Problem, history: int, seed: int) -> list[Member]:
+        # The history is long for the grid's sake, and a replay of it all would gain nothing.
+        return super().lanes(problem, min(history, super().default_history(problem.width)), seed)
+
+    def measured(self, problem_kind: str, outputs: int) -> str:
+        if outputs <= 2:
+            return ""
+        return (
+            f"A halfspace shows two classes. Regret of order sqrt(n) against the largest of "
+            f"{outputs} linear scores is only measured."
+        )
+
+    default_history = Recipe.default_history
+    cold_history = Recipe.cold_history
+    cold_budget = Recipe.cold_budget

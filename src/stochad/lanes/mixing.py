@@ -1,14 +1,14 @@
 """Puts lanes together into one."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from stochad._base.seeds import INNER_MIX_STREAM
 from stochad._base.types import Floats
-from stochad._core.base.lane import Lane, PoolLane
+from stochad._core.base.lane import Lane
 from stochad._core.base.rows import ExtrasCursor
-from stochad._core.mixers import BanditMixer, ClassMixer, Mixer, TargetMixer
+from stochad._core.mixers import BanditMixer, CentredMixer, ClassMixer, Mixer, TargetMixer
 from stochad.data.targets import Targets
 
 
@@ -34,18 +34,21 @@ class Problem:
 
 
 class Member(NamedTuple):
-    """A lane of a mix, with its first weight beside the cold lane's 1."""
+    """A lane of a mix, with its first weight beside the cold lane's 1.
+
+    Where this lane leads, a frozen model may keep the lane `frozen_as`, and no other. In a
+    classifier's mix, a lane that `rests` sits out the rounds in which it is far behind.
+    """
 
     name: str
     lane: Lane
     prior: int = 1
+    frozen_as: Lane | None = None
+    rests: bool = False
 
 
-def mix(problem: Problem, members: Sequence[Member], seed: int, may_rest: bool = False) -> Mixer:
-    """One lane that does about as well as the best of `members`, of which the first is cold.
-
-    With `may_rest`, a classifier's cold lane sits out the rounds in which it is far behind.
-    """
+def mix(problem: Problem, members: Sequence[Member], seed: int) -> Mixer:
+    """One lane that does about as well as the best of `members`, of which the first is cold."""
     width, (cold, *others) = problem.width, members
     if problem.targets is not None:
         # The cold lane's errors may be as wide as the targets' range. In a mix of their own, the
@@ -56,9 +59,25 @@ def mix(problem: Problem, members: Sequence[Member], seed: int, may_rest: bool =
         return TargetMixer(width, *_weighted([cold, rest]), loss, seed)
     if problem.kind == "bandit":
         return BanditMixer(width, problem.outputs, *_weighted(members))
-    # A warm lane follows the cold lane's epochs, so beside one the cold lane cannot rest.
-    may_rest = may_rest and not any(isinstance(member.lane, PoolLane) for member in others)
+    may_rest = [place for place, member in enumerate(members) if member.rests]
     return ClassMixer(width, problem.outputs, *_weighted(members), may_rest)
+
+
+def as_one_member(problem: Problem, members: Sequence[Member]) -> Member:
+    """A bandit's measured lanes in a mix of their own, which takes the first one's place."""
+    lane = CentredMixer(problem.width, problem.outputs, *_weighted(members))
+    return Member("the measured lanes", lane, members[0].prior)
+
+
+def weights_by_lane(mixer: Mixer) -> Iterator[tuple[Lane, float, float]]:
+    """Each lane, through any inner mixes, with its weights in the policy and in the forecast."""
+    weights = zip(mixer.lanes.values(), mixer.weights, mixer.forecast_weights, strict=True)
+    for lane, weight, trust in weights:
+        if isinstance(lane, Mixer):
+            for part, share, part_trust in weights_by_lane(lane):
+                yield part, weight * share, trust * part_trust
+        else:
+            yield lane, weight, trust
 
 
 def _weighted(members: Sequence[Member]) -> tuple[dict[str, Lane], list[int]]:

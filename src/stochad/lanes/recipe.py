@@ -34,16 +34,16 @@ class Recipe:
         discovers_classes: Whether classes need not be declared.
         rests_cold_lane: Whether a classifier's cold lane may rest while it is far behind.
         first_epochs: The lengths of the first epochs, where they are not the paper's.
-        frozen_member: The place of the one lane that a frozen model keeps, if not all of them.
-        unproved: What is only measured, in words, if the cold lane is too small to prove a rate.
+        proves_rate: Whether the cold lane's grid is large enough for the paper's rate.
+        freezes_grid: Whether that grid is good enough for a frozen model to play.
     """
 
     reading = Reading.NUMBERS
     discovers_classes = False
     rests_cold_lane = False
     first_epochs: tuple[int, ...] = ()
-    unproved = ""
-    frozen_member: int | None = None
+    proves_rate = True
+    freezes_grid = True
 
     def __init__(self, space: Any) -> None:
         self.space = space
@@ -77,6 +77,10 @@ class Recipe:
     def lanes(self, problem: Problem, history: int, seed: int) -> list[Member]:
         """The lanes to mix with the cold one. Each may keep `history` rows."""
         return []
+
+    def measured(self, problem_kind: str, outputs: int) -> str:
+        """What its lanes do that is only measured, in words."""
+        return ""
 
     def default_history(self, width: int) -> int:
         """The past rows that a lane keeps unless the user says."""

@@ -6,6 +6,7 @@ import warnings
 import zlib
 from abc import abstractmethod
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -20,7 +21,7 @@ from stochad._base.saved import saved_array, saved_between
 from stochad._base.seeds import Seed, key_from
 from stochad._base.types import Floats, Indices, State
 from stochad._core.base.lane import Memo
-from stochad._core.base.tally import StumpTally
+from stochad._core.base.tally import Tally
 from stochad._core.loop import Loop
 from stochad.checkpoint import Saveable
 from stochad.checkpoint.names import passed_again, restored_names, stored_names
@@ -91,9 +92,9 @@ class Learner(Saveable):
     def _in_units(self, loss: float, weight: float) -> float:
         """A total of the loop's losses over rounds of this total weight, in the user's units."""
 
-    def _new_tally(self, width: int) -> StumpTally | None:
+    def _new_tallies(self, width: int) -> dict[str, Tally]:
         """What a sure certificate rests on, if this learner can have one."""
-        return None
+        return {}
 
     @property
     def _cold(self) -> ColdLane:
@@ -163,11 +164,11 @@ class Learner(Saveable):
             if lineup is None or self._loop.rounds == 0:
                 self._cold_space().check_shape(*shape)
                 lineup = self._new_lineup(self._problem(columns.width))
-                self._loop.tally = self._new_tally(columns.width)
+                self._loop.keep_tallies(self._new_tallies(columns.width))
             else:
                 lineup.grow(*shape)
-                if self._loop.tally is not None:
-                    self._loop.tally.grow(*shape)
+                for tally in self._loop.tallies.values():
+                    tally.grow(*shape)
             self._lineup = lineup
             self._columns = self._panel.row.columns = columns
             self._loop.attach(lineup.lane, columns.reader())
@@ -251,6 +252,11 @@ class Learner(Saveable):
         finally:
             self._loop.release_batch()
 
+    def _fitted_rows(self, X: Any, drawing: bool) -> tuple[Indices, Floats, Floats]:
+        """The same for a fitted model, which must be as good at any round as a frozen one."""
+        with self._lock, nullcontext() if self._lineup is None else self._cold.fitted():
+            return self._predict_rows(X, drawing)
+
     def text_columns(self) -> set[int]:
         """For the command line: the columns in which a number's spelling must stay text."""
         if not self._columns.categories or self._lineup is None:
@@ -267,7 +273,9 @@ class Learner(Saveable):
         return Identity(zlib.crc32(words), self._origin if self.rounds else 0)
 
     def _memo_of(self, decision: Any) -> Memo | None:
-        return None if decision is None else unpacked(decision, self._identity())
+        if decision is None:
+            return None
+        return unpacked(decision, self._identity(), self._lineup)
 
     def reseed(self, seed: Seed = None) -> None:
         """Make new draws from here on. Call it in each loaded or forked copy that serves.
@@ -296,9 +304,11 @@ class Learner(Saveable):
     def _frozen_parts(self) -> tuple[State, State]:
         with self._lock:
             assert self._lineup is not None
-            lane, state = self._lineup.frozen_lane().frozen_state(), self._state()
-        state |= dict.fromkeys(("lane", "tally", "redundancy", "weights", "known_inputs"))
-        state |= {"unlabelled": None, "rounds": 0, "loss": 0.0, "origin": 0}
+            member = self._lineup.member_to_freeze()
+            lane = {"member": member, "state": self._lineup.frozen_lane(member).frozen_state()}
+            state = self._state()
+        state |= dict.fromkeys(("lane", "redundancy", "weights", "known_inputs", "unlabelled"))
+        state |= {"tallies": {}, "rounds": 0, "loss": 0.0, "origin": 0}
         state["settings"]["history"] = 1
         if callable(self._settings.eta):
             state["settings"]["eta"] = 1.0  # no epoch will start again
@@ -308,8 +318,8 @@ class Learner(Saveable):
         """For `FrozenModel`: make a new learner answer as the frozen one. It must not learn."""
         self._resize(self._columns)
         assert self._lineup is not None
-        lane = self._lineup.frozen_lane()
-        lane.restore(lane_state)
+        lane = self._lineup.frozen_lane(lane_state["member"])
+        lane.restore(lane_state["state"])
         self._loop.attach(lane, self._columns.reader())
         self._loop.rounds = whole_number("rounds", rounds, 1, MOST_ROUNDS)
 
@@ -321,10 +331,10 @@ class Learner(Saveable):
         """
         with self._lock:
             lineup = self._lineup_or_draft()
-            text = guarantees.guarantee(lineup, self.rounds)
             if self._columns.width or lineup.recipe is self._settings.recipe:
-                return text
-            return guarantees.either(text, self._new_lineup(self._problem(3)))
+                return guarantees.guarantee(lineup, self.rounds)
+            narrow, wide = (self._new_lineup(self._problem(width)) for width in (2, 3))
+            return guarantees.either(narrow, wide)
 
     def certificate(self, alpha: float = 0.05) -> guarantees.Certificate:
         """A bound on the realised regret so far, which fails with probability at most `alpha`.
@@ -341,7 +351,8 @@ class Learner(Saveable):
         """
         alpha = open_fraction("alpha", alpha)
         with self._lock:
-            return guarantees.certify(self._lineup_or_draft(), self._loop, alpha, self._in_units)
+            lineup, columns = self._lineup_or_draft(), self._columns.titles()
+            return guarantees.certify(lineup, self._loop, alpha, self._in_units, columns)
 
     def leaders(self, count: int = 5) -> list[tuple[float, str]]:
         """The hypotheses or lanes that now carry the most weight, as (weight, description).
@@ -377,11 +388,11 @@ class Learner(Saveable):
     def _state(self) -> State:
         """A subclass adds its own attributes."""
         columns, loop = self._fixed_columns(), self._loop
-        tally = loop.tally if self.rounds else None
+        tallies = loop.tallies if self.rounds else {}
         return {
             "draw_key": loop.draw_key,
             "origin": self._identity().origin,
-            "tally": tally and tally.state(),
+            "tallies": {name: tally.state() for name, tally in tallies.items()},
             "redundancy": loop.redundancy.state(),
             "weights": np.r_[loop.weight, loop.unit, loop.units] if loop.weighted else None,
             "settings": self._settings.state(),
@@ -427,10 +438,10 @@ class Learner(Saveable):
         if state["lane"] is not None:
             self._resize(self._columns)
             loop.lane.restore(state["lane"])
-            if state["tally"] is None:
-                loop.tally = None
-            elif loop.tally is not None:
-                loop.tally.restore(state["tally"])
+            # A tally proves nothing unless it has seen every round.
+            loop.keep_tallies({name: loop.tallies[name] for name in state["tallies"]})
+            for name, tally in loop.tallies.items():
+                tally.restore(state["tallies"][name])
         loop.rounds = whole_number("rounds", state["rounds"], 0, MOST_ROUNDS)
         loop.draws = whole_number("draws", state["draws"], 0, MOST_ROUNDS)
         loop.loss = finite_number("loss", state["loss"])

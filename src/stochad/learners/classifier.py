@@ -16,7 +16,7 @@ from stochad._base.limits import DEFAULT_EXPERTS, PAPER_EXPERTS
 from stochad._base.seeds import Seed, key_from
 from stochad._base.types import Floats, Indices, State
 from stochad._core.base.lane import Memo
-from stochad._core.base.tally import StumpTally
+from stochad._core.base.tally import Tally
 from stochad._core.loop import Loop
 from stochad.checkpoint.names import restored_names, stored_names
 from stochad.data.columns import Batch
@@ -24,6 +24,7 @@ from stochad.data.given import GivenRows
 from stochad.data.labels import Labels
 from stochad.data.losses import LossRange, cost_matrix, mistakes
 from stochad.data.weights import checked_weight, checked_weights
+from stochad.guarantees.tallies import new_tallies
 from stochad.lanes.epochs import Rate
 from stochad.lanes.mixing import Problem
 from stochad.lanes.settings import HistoryLimit, Settings
@@ -31,9 +32,6 @@ from stochad.learners.base import Lessons
 from stochad.learners.decisions import Backlog, Decision, backlog_for, is_late, packed
 from stochad.learners.discrete import DiscreteLearner
 from stochad.learners.results import Record, Run, joined, served
-from stochad.spaces.auto import Auto
-from stochad.spaces.stumps import Stumps
-from stochad.spaces.thresholds import Thresholds
 
 
 class EStochAd(DiscreteLearner, saved_as="EStochAd"):
@@ -195,7 +193,7 @@ class EStochAd(DiscreteLearner, saved_as="EStochAd"):
             return self._in_order(self._loop.policy()) if self._load_row(x) else np.empty(0)
 
     def predict_proba(self, x: Any) -> Floats:
-        """The forecast of the label at `x`. For one cold lane it is the policy.
+        """The forecast of the label at `x`, calibrated on the rounds so far. See also `policy`.
 
         Args:
             x: One row: a sequence, a dict, or a single cell.
@@ -468,15 +466,20 @@ class EStochAd(DiscreteLearner, saved_as="EStochAd"):
             np.array([choice]), np.array([policy]), np.array([forecast]), mistake, mistake
         )
 
-    def _new_tally(self, width: int) -> StumpTally | None:
-        # On known inputs the grid gives the exact regret, which no bound improves on.
-        if type(self.space) not in (Auto, Stumps, Thresholds) or self._known is not None:
-            return None
-        return StumpTally(width, len(self._labels), self._range.scaled(1.0))
+    def _new_tallies(self, width: int) -> dict[str, Tally]:
+        if self._known is not None:
+            return {}  # the grid gives the exact regret, which no bound improves on
+        return new_tallies(self._settings, width, len(self._labels), self._range.scaled(1.0))
 
     def _problem(self, width: int) -> Problem:
         costs = None if self._costs is None else self._range.scaled(self._costs)
         return Problem("classify", width, len(self._labels), costs)
+
+    def fitted_many(self, X: Any, drawing: bool) -> tuple[NDArray[Any], Floats, Floats]:
+        """For scikit-learn: each row's draw if `drawing`, its policy and its forecast."""
+        draws, policies, forecasts = self._fitted_rows(X, drawing)
+        order = self._labels.order
+        return self._labels.take(draws), policies[:, order], np.minimum(forecasts, 1)[:, order]
 
     def discovers_classes(self) -> bool:
         """For the command line: whether a new label becomes a class."""

@@ -13,8 +13,10 @@ from typing import Any, NamedTuple
 from stochad._base.checks import whole_number
 from stochad._base.types import Floats
 from stochad._core.base.lane import Memo
+from stochad.checkpoint.migrations import decisions as older
+from stochad.lanes.lineup import Lineup
 
-_MAGIC = b"sdd1"
+_MAGIC = b"sdd2"
 _HEADER = struct.Struct("<4sIIqii")  # magic, the two marks of an Identity, rounds, choice, outputs
 _CHECKSUM = struct.Struct("<I")
 
@@ -55,20 +57,25 @@ def packed(memo: Memo, owner: Identity) -> bytes:
     return body + _CHECKSUM.pack(zlib.crc32(body))
 
 
-def unpacked(decision: Any, owner: Identity) -> Memo:
+def unpacked(decision: Any, owner: Identity, lineup: Lineup | None) -> Memo:
     if not isinstance(decision, Decision | bytes | bytearray | memoryview):
         kind = type(decision).__name__
         raise ValueError(f"decision must be what decide returned, or its bytes, not a {kind}")
     content = bytes(decision)
     body, checksum = content[: -_CHECKSUM.size], content[-_CHECKSUM.size :]
     count, spare = divmod(len(body) - _HEADER.size, 8)
-    if count < 0 or spare or body[:4] != _MAGIC or checksum != _CHECKSUM.pack(zlib.crc32(body)):
+    is_sound = count >= 0 and not spare and checksum == _CHECKSUM.pack(zlib.crc32(body))
+    if not is_sound or body[:4] not in (_MAGIC, older.MAGIC):
         raise ValueError("the decision is damaged or cut short")
-    _, settings, origin, rounds, choice, outputs = _HEADER.unpack_from(body)
+    magic, settings, origin, rounds, choice, outputs = _HEADER.unpack_from(body)
     if settings != owner.settings or origin not in (0, owner.origin):
         raise ValueError("the decision was made by another learner")
     numbers = struct.unpack_from(f"<{count}d", body, _HEADER.size)
-    return Memo(rounds, choice, numbers[:outputs], numbers[outputs:])
+    forecast, values = numbers[:outputs], numbers[outputs:]
+    if magic == older.MAGIC and lineup is not None and lineup.kind == "classify":
+        space, lanes = type(lineup.settings.space).__name__, len(lineup.members)
+        values = older.upgraded(values, forecast, space, lanes)
+    return Memo(rounds, choice, forecast, values)
 
 
 class Backlog:

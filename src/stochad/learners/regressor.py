@@ -266,6 +266,11 @@ class EStochAdRegressor(Learner, saved_as="EStochAdRegressor"):
         with self._targets.measured_by(loss, isinstance(self.space, Monotone)):
             self._run(batch, np.array([stated[0]]), np.array([weight]), memo)
 
+    def fitted_many(self, X: Any) -> Floats:
+        """For scikit-learn: each row's prediction."""
+        predictions = self._fitted_rows(X, drawing=False)[1][:, 0]
+        return predictions.clip(self._loop.low, self._loop.high)
+
     def named_loss(self) -> tuple[str, float]:
         """For `stochad.sim`: the kind of loss, and its quantile."""
         return self._targets.loss.kind, self._targets.loss.quantile

@@ -25,7 +25,7 @@ AUTO_PARAMETERS = {
     "target_trees": 21,
 }
 
-# Where the ten sources of format 1 stand among the fifteen for classes and the thirteen for targets.
+# The places of format 1's ten sources, among fifteen for classes and thirteen for targets.
 CLASS_PLACES = np.r_[0:2, 6:14]
 TARGET_PLACES = np.arange(10)
 NEW_VARIANCE = 0.05  # of a new source's weight

@@ -42,11 +42,19 @@ def upgrade(file: State) -> None:
 
 
 def _upgrade_frozen(model: State) -> None:
-    kind, learner = model["kind"], model["learner"]
+    kind, learner, lane = model["kind"], model["learner"], model["lane"]
+    member = None
     if space_name(learner) == "Auto":
-        _upgrade_auto(kind, learner, model["lane"])
-    elif not _is_gaussian(learner, model["lane"]):
-        model["lane"] = _upgraded_lane(kind, learner, model["lane"])
+        _upgrade_auto(kind, learner, lane)
+        member = 1
+    elif _is_gaussian(learner, lane):
+        member = 1
+    elif "lanes" in lane:
+        lane = _upgraded_lane(kind, learner, lane)
+    else:
+        _upgrade_cold(lane)
+        member = 0
+    model["lane"] = {"member": member, "state": lane}
     _upgrade_learner(learner)
 
 
@@ -60,6 +68,8 @@ def _upgrade_learner(learner: State) -> None:
     settings = learner["settings"]
     parameters = settings["parameters"]
     settings["needs_grid"] = space_name(learner) == "Halfspaces" and not parameters
+    tally = learner.pop("tally")
+    learner["tallies"] = {} if tally is None else {"stumps": tally}
     learner["category_columns"] = []
     if space_name(learner) == "Auto":
         if not parameters["reads_anything"]:
@@ -70,19 +80,60 @@ def _upgrade_learner(learner: State) -> None:
 
 def _upgraded_lane(kind: str, learner: State, lane: State) -> State:
     """What the learner plays: a lone lane, or a mix."""
-    if "lanes" not in lane:
-        return lane
-    main_prior = 1
+    lanes = lane.get("lanes", [lane])
+    _upgrade_cold(lanes[0])
     if space_name(learner) == "Auto":
-        main_prior = 30
         _upgrade_auto(kind, learner, main_lane(kind, lane))
-    elif _is_gaussian(learner, lane["lanes"][1]):
-        main_prior = 4
-    _upgrade_mix(kind, lane, main_prior)
-    parameters = learner["settings"]["parameters"]
-    if kind == CLASSIFIER and parameters.get("hinge_prior") == 0:
-        _add_lanes(lane, place=3, count=1)
+        _upgrade_mix(kind, lane, main_prior=30)
+        if kind == CLASSIFIER and learner["settings"]["parameters"]["hinge_prior"] == 0:
+            _add_lanes(lane, place=3, count=1)  # the half-hinge lane
+        if kind != REGRESSOR:
+            _join_recipe(kind, lane, recipe_lanes=4, count=2)  # the cooling lane and the cells
+    elif len(lanes) > 1 and _is_gaussian(learner, lanes[1]):
+        _upgrade_mix(kind, lane, main_prior=4)
+        _join_recipe(kind, lane, recipe_lanes=8, count=1)  # the cooling lane
+    else:
+        if len(lanes) > 1:
+            _upgrade_mix(kind, lane, main_prior=1)
+        if outputs := _classes_in_the_plane(kind, learner):
+            lane = lane if len(lanes) > 1 else _mix_of_one(kind, lane, learner["rounds"], outputs)
+            _add_lanes(lane, place=1, count=8 if kind == CLASSIFIER else 1)
     return lane
+
+
+def _join_recipe(kind: str, mix: State, recipe_lanes: int, count: int) -> None:
+    """New lanes follow a classifier's `recipe_lanes`, and share a bandit's main lane's place."""
+    if kind == CLASSIFIER:
+        _add_lanes(mix, recipe_lanes, count)
+    else:
+        inner = _mix_of_one(kind, mix["lanes"][1], mix["rounds"], 0)
+        _add_lanes(inner, 1, count)
+        mix["lanes"][1] = inner | {"usual_cost": np.array(0.5)}
+
+
+def _upgrade_cold(cold: State) -> None:
+    weights = {name: cold.pop(name, None) for name in ("epoch", "width", "grid", "pool")}
+    cold["weights"] = None if weights["epoch"] is None else weights
+    cold.update(elder=None, calibration=None)
+
+
+def _classes_in_the_plane(kind: str, learner: State) -> int:
+    """Their number, if this is a default Halfspaces whose grid is now one of several lanes."""
+    if space_name(learner) != "Halfspaces" or not learner["settings"]["parameters"]:
+        return 0
+    width, outputs = learner["width"], len(learner["classes" if kind == CLASSIFIER else "actions"])
+    return outputs if width == 2 or (width == 1 and outputs > 2) else 0
+
+
+def _mix_of_one(kind: str, lane: State, rounds: int, outputs: int) -> State:
+    """A mix that plays and forecasts as `lane` alone did."""
+    # The new lanes start sqrt(rounds) behind, so that no short run of luck can unseat it.
+    temperature = np.array(math.sqrt(rounds) / FAR_BEHIND)
+    mix = {"lanes": [lane], "rounds": rounds, "temperature": temperature, "lags": np.zeros(1)}
+    if kind == CLASSIFIER:
+        mix.update(trust=np.ones(1), dilution=np.zeros(1), seen=np.zeros(outputs))
+        mix.update(labels=np.array([0.0, 1.0]), resting=np.zeros(0, np.int32), spell=1)
+    return mix
 
 
 def _upgrade_mix(kind: str, mix: State, main_prior: int) -> None:
@@ -94,6 +145,8 @@ def _upgrade_mix(kind: str, mix: State, main_prior: int) -> None:
         _set_temperature(mix, 1 + priors)
     else:
         _set_temperature(mix, main_prior + len(mix["lanes"]) - 1)
+    if kind == CLASSIFIER:
+        mix["resting"] = np.array([0] if mix["resting"] else [], np.int32)  # the lanes' places
 
 
 def _set_temperature(mix: State, priors: int) -> None:
