@@ -22,6 +22,7 @@ from stochad.spaces.halfspaces.standard import StandardFrame, block_size, padded
 
 # The rate is min(hottest, heat * sqrt(V / the losses' variance so far)) for V weights.
 HEAT, HOTTEST = 2.0, 3.0
+MANY_CLASS_HEAT = 1.2  # a hotter pool can rule a class out of its region for good
 BANDIT_HEAT, BANDIT_HOTTEST = 2.5, 1.0
 BANDIT_EXPLORATION = 3.0  # a pool that is never played learns nothing
 FIRST_LEAN = 3.0  # the regret with which a vote's cell starts out on the class voted for
@@ -128,9 +129,12 @@ class CoolingLane(CoolingMix):
         veteran: FramedBasin | None = None,
     ) -> None:
         weights = 1 if champion is None else len(champion.columns) + 1
+        heat = HEAT
         if self.outputs > 2:
             weights *= self.outputs
-        heat = BANDIT_HEAT if self._bandit else HEAT
+            heat = MANY_CLASS_HEAT
+        if self._bandit:
+            heat = BANDIT_HEAT
         self.arrange(champion, challenger, veteran, heat * math.sqrt(weights), self._hottest)
 
     def audit(self) -> None:
