@@ -85,7 +85,7 @@ def million():
 
 def long_run():
     X, y = stream(10**6)
-    learner, runs = sa.EStochAd(sa.Halfspaces(), seed=0), []
+    learner, runs = sa.EStochAd(sa.Halfspaces("grid"), seed=0), []
     took = cpu_seconds(lambda: runs.append(learner.run(X, y)))
     peak = peak_megabytes()
     with tempfile.TemporaryDirectory() as folder:
@@ -131,7 +131,7 @@ def threads():
     X, y = stream(2047, 8)
     one, two = (
         epoch_seconds(
-            sa.EStochAd(sa.Halfspaces(), seed=0, threads=count), X, time.perf_counter, y=y
+            sa.EStochAd(sa.Halfspaces("grid"), seed=0, threads=count), X, time.perf_counter, y=y
         )
         for count in (1, 2)
     )

@@ -19,7 +19,7 @@ from stochad import baselines, bounds, games, sim
 
 QUICK = "--quick" in sys.argv
 LONG = 10_000 if QUICK else 100_000
-THRESHOLDS, HALFPLANES = sa.Thresholds(), sa.Halfspaces()
+THRESHOLDS, HALFPLANES = sa.Thresholds(), sa.Halfspaces("grid")
 
 
 def concept(X):

@@ -27,7 +27,7 @@ ROUNDS = [100, 300, 1000, 3000, 10_000, 30_000, 100_000, 300_000, 1_000_000]
 GRID_INPUTS = 256
 BARE_ENGINES = {"NumPy": NumpyPool, "dense": DensePool, "tree": TreePool}
 SPACES = {
-    "Halfspaces()": (sa.Halfspaces(), 2),
+    'Halfspaces("grid")': (sa.Halfspaces("grid"), 2),
     "Intervals(k=3)": (sa.Intervals(k=3), 1),
     "Stumps()": (sa.Stumps(), 2),
     "Thresholds()": (sa.Thresholds(), 1),
@@ -112,7 +112,7 @@ def thinning():
         best = sa.best_in_hindsight(sa.Halfspaces(), X, y).loss
         for place, budget in enumerate(budgets):
             start = time.process_time()
-            run = sa.EStochAd(sa.Halfspaces(), seed=seed, max_experts=budget).run(X, y)
+            run = sa.EStochAd(sa.Halfspaces("grid"), seed=seed, max_experts=budget).run(X, y)
             times[place, seed] = time.process_time() - start
             regrets[place, seed] = run.expected_losses.sum() - best
     figure, (left, right) = new_figure()

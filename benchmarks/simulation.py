@@ -30,7 +30,7 @@ LEARNERS = [
     ("Bandit, Thresholds", lambda seed: sa.BanditEStochAd(sa.Thresholds(), seed=seed), 1, 200_000),
     (
         "Halfspaces",
-        lambda seed: sa.EStochAd(sa.Halfspaces(), seed=seed, max_experts=2**16),
+        lambda seed: sa.EStochAd(sa.Halfspaces("grid"), seed=seed, max_experts=2**16),
         2,
         8000,
     ),
