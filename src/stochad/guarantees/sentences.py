@@ -95,8 +95,8 @@ def _cells_claim(lane: CategoryLane) -> str:
     return (
         "For any inputs and labels, expected regret against every rule that gives one of m classes "
         "to each of a column's K categories is at most sqrt(n m) (sqrt(K + 1) + 1) + 2 sqrt(n C), "
-        f"for C columns of categories. That covers the first {MOST_COLUMNS} such columns, and the "
-        f"first {lane.most_categories:,} categories of each."
+        "where C columns hold categories or whole numbers. That covers the first "
+        f"{lane.most_categories:,} categories in each of the first {MOST_COLUMNS} such columns."
     )
 
 
