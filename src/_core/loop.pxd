@@ -6,9 +6,11 @@ from libc.stdint cimport int64_t, uint64_t
 from libcpp.vector cimport vector
 
 from stochad._core.base.delay cimport LateWatch, Redundancy
+from stochad._core.base.extras cimport Extras, ExtrasCursor
+from stochad._core.base.fields cimport Findings
 from stochad._core.base.lane cimport Feedback, Lane, Memo
 from stochad._core.base.lock cimport Lock
-from stochad._core.base.rows cimport Extras, ExtrasCursor, RowCursor, RowReader
+from stochad._core.base.rows cimport RowCursor, RowReader
 
 
 cdef struct Outcome:
@@ -44,7 +46,7 @@ cdef class Loop:
     # gave `cached_policy`, so `predict` and then `learn` share that work.
     cdef vector[double] row
     cdef vector[double] next_row  # read here first, so that a bad row changes nothing
-    cdef Extras row_extras, next_extras
+    cdef Findings row_findings, next_findings
     cdef vector[double] cached_policy
     cdef bint policy_is_cached
     cdef vector[double] loss_vector
@@ -52,6 +54,10 @@ cdef class Loop:
     cpdef bint read(self, x, bint learning=*) except -1
     cdef int cache_policy(self) except -1
     cdef Py_ssize_t next_draw(self) except -1
+
+    # Draw for a row that is not learned, from its `policy`.
+    cdef Py_ssize_t draw_from(self, const double* policy) noexcept nogil
+
     cdef int play_row(self, Py_ssize_t label, double weight, Memo memo) except -1
 
     # Draw and score one round, changing nothing. `given` has one entry an output.

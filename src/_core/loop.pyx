@@ -2,14 +2,14 @@
 
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
-from libc.math cimport fabs
+from libc.math cimport NAN, fabs
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
+from stochad._core.base.extras cimport Extra
 from stochad._core.base.lane cimport PoolLane
 from stochad._core.base.losses cimport RoundRandom, TargetLoss
 from stochad._core.base.random cimport keyed_uniform, pick
-from stochad._core.base.rows cimport Extra
 from stochad._core.base.tally cimport Tally
 
 from time import perf_counter
@@ -34,7 +34,9 @@ cdef class Loop:
         self.tallies = {}
         self.key = self.draw_key = key
         self.redundancy, self.watch = Redundancy(), LateWatch()
-        self.extras, self.row_extras, self.next_extras = ExtrasCursor(), Extras(), Extras()
+        self.extras = ExtrasCursor()
+        self.row_findings = Findings(False, False)
+        self.next_findings = Findings(False, False)
 
     def reseed(self, uint64_t key):
         """Draw from `key` from now on."""
@@ -71,18 +73,19 @@ cdef class Loop:
 
     cpdef bint read(self, x, bint learning=False) except -1:
         """Take `x` as the row of the step calls, or return False if Python must read it."""
-        cdef Extras extras = self.next_extras
-        extras.clear()
+        cdef Findings findings = self.next_findings
+        cdef Extras extras = findings.extras
+        findings.restart(learning)
         if self.reader is None or self.rounds == 0:
             return False
-        if not self.reader.read(x, self.next_row.data(), extras, 0):
+        if not self.reader.read(x, self.next_row.data(), findings):
             return False
         if count := extras.entries.size():
             extras.close(1)
         if count != <size_t>self.extras.count() or (
             count and memcmp(extras.entries.data(), self.extras.entries(), count * sizeof(Extra))
         ):
-            self.row_extras, self.next_extras = extras, self.row_extras
+            self.row_findings, self.next_findings = findings, self.row_findings
             self.extras.extras, self.extras.row = extras, 0
             self.policy_is_cached = False
         if self.cursor is not None:
@@ -128,10 +131,13 @@ cdef class Loop:
 
     cdef Py_ssize_t next_draw(self) except -1:
         self.cache_policy()
+        self.watch.predicted(self.row, self.extras, self.rounds)
+        return self.draw_from(self.cached_policy.data())
+
+    cdef Py_ssize_t draw_from(self, const double* policy) noexcept nogil:
         cdef double uniform = keyed_uniform(self.draw_key, self.rounds, self.draws)
         self.draws += 1
-        self.watch.predicted(self.row, self.extras, self.rounds)
-        return pick(self.cached_policy.data(), self.lane.outputs, uniform)
+        return pick(policy, self.lane.outputs, uniform)
 
     def draw(self):
         """A fresh draw from the policy, and its probability."""
@@ -158,7 +164,6 @@ cdef class Loop:
         results = np.zeros(total, np.intp), np.empty((total, outputs)), np.empty((total, outputs))
         cdef Py_ssize_t[::1] choices = results[0]
         cdef double[:, ::1] policies = results[1], forecasts = results[2]
-        cdef double uniform
         self.policy_is_cached = False
         while row < total:
             stop = row + self.lane.prepare(&X[row, 0], min(total - row, block))
@@ -170,9 +175,7 @@ cdef class Loop:
                     memcpy(&forecasts[row, 0], &policies[row, 0], outputs * sizeof(double))
                     self.lane.forecast(&forecasts[row, 0])
                     if drawing:
-                        uniform = keyed_uniform(self.draw_key, self.rounds, self.draws)
-                        choices[row] = pick(&policies[row, 0], outputs, uniform)
-                        self.draws += 1
+                        choices[row] = self.draw_from(&policies[row, 0])
                     row += 1
                     self.extras.row += 1
             PyErr_CheckSignals()
@@ -305,16 +308,19 @@ cdef class Loop:
 
     def run(
         self, const double[:, ::1] X, const double[:, ::1] given, const Py_ssize_t[::1] labels,
-        const double[::1] weights=None, Memo memo=None,
+        const double[::1] weights=None, Memo memo=None, const unsigned char[::1] unlabelled=None,
     ):
         """Play every row. Returns choices, policies, forecasts, losses and expected losses.
 
         If there is a cursor, it must be at the first of these rows. A `memo` is for a lone row.
+        An `unlabelled` row is predicted and not learned, and its losses are NaN.
         """
         cdef Py_ssize_t total = X.shape[0], outputs = self.lane.outputs
         if (X.shape[1], given.shape[0], given.shape[1], labels.shape[0]) != (
             self.lane.width, total, outputs, total
         ) or (weights is not None and weights.shape[0] != total):
+            raise ValueError("the batch does not fit the lane")
+        if unlabelled is not None and unlabelled.shape[0] != total:
             raise ValueError("the batch does not fit the lane")
         results = (
             np.empty(total, np.intp), np.empty((total, outputs)), np.empty((total, outputs)),
@@ -323,7 +329,7 @@ cdef class Loop:
         cdef Py_ssize_t[::1] choices = results[0]
         cdef double[:, ::1] policies = results[1], forecasts = results[2]
         cdef double[::1] losses = results[3], expected_losses = results[4]
-        cdef bint plain = weights is None and memo is None and self.unit <= 1
+        cdef bint plain = weights is None and memo is None and unlabelled is None and self.unit <= 1
         cdef PoolLane ahead = self.lane if plain and self._knows_losses_ahead() else None
         cdef Py_ssize_t row, start = 0, stop, ready = 0, block = FIRST_BLOCK
         cdef Py_ssize_t first = 0 if self.cursor is None else self.cursor.index
@@ -347,7 +353,10 @@ cdef class Loop:
                     if ahead is None:
                         self.lane.distribution(&X[row, 0], policy)
                     memcpy(&forecasts[row, 0], policy, outputs * sizeof(double))
-                    if ahead is None:
+                    if unlabelled is not None and unlabelled[row]:
+                        self.lane.forecast(&forecasts[row, 0])
+                        outcome = Outcome(self.draw_from(policy), NAN, NAN)
+                    elif ahead is None:
                         self.lane.forecast(&forecasts[row, 0])
                         self.finish(
                             &X[row, 0], &given[row, 0], labels[row], policy, &outcome,

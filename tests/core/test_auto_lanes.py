@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 import stochad as sa
 from stochad._core.auto.lanes import AutoClassifierLane, AutoRegressorLane
+from stochad._core.base.extras import ExtrasCursor
 from stochad._core.base.losses import TargetLoss
-from stochad._core.base.rows import ExtrasCursor
 from stochad._core.loop import Loop
 from stochad.lanes.auto_parameters import TABLE
 from stochad.lanes.parameters import checked_parameters

@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stochad as sa
+from stochad._core.base.extras import Extras
 from stochad._core.base.lane import ModelLane
 from stochad._core.base.losses import TargetLoss
-from stochad._core.base.rows import Extras
 from stochad._core.loop import BanditLoop, Loop
 from stochad._core.mixers import BanditMixer, CentredMixer, ClassMixer, TargetMixer
 from stochad.lanes import mixing

@@ -19,17 +19,18 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import stochad as sa
-from stochad._core.base.rows import Reading
 from stochad.cli import main
 from stochad.compat import river, sklearn
-from stochad.data.columns import Columns
+from stochad.data.encoding import encode
+from stochad.data.schema import Schema
+from stochad.data.table import as_row
 
 RNG = np.random.default_rng(0)
 Y = RNG.integers(0, 2, 1200)
 
 
 def cell_bits(cell):
-    return Columns(Reading.ANYTHING).read_row({"a": cell}).table.tobytes()
+    return encode(Schema("auto", True), as_row({"a": cell}), learning=True).table.tobytes()
 
 
 def late_error(X, y=Y):
@@ -194,8 +195,8 @@ def test_sparse_matrices():
 
 def test_limits():
     learner = sa.EStochAd()
-    with pytest.warns(UserWarning, match="first 2000 words"):
-        learner.learn({"a": "word " * 2001}, 0)
+    with pytest.raises(ValueError, match="1,000,001 characters; the limit is 1,000,000"):
+        learner.learn({"a": "word " * 200_000 + "s"}, 0)
     with pytest.raises(ValueError, match="100,001 entries; the limit is 100,000"):
         learner.learn({"a": ["x"] * 100_001}, 0)
     with pytest.raises(ValueError, match="row 0: it has over 100,000 entries"):
@@ -207,8 +208,12 @@ def test_likely_slips_warn():
     learner.run({"x": [1, 2, 3]}, [0, 1, 0])
     with pytest.warns(UserWarning, match="none of the learned columns"):
         learner.predict({"X": 1})
-    with pytest.warns(UserWarning, match="1 and '1' differ only in type"):
-        learner.learn({"x": 1}, "1")
+
+
+def test_a_label_and_its_spelling_are_one_class():
+    learner = sa.EStochAd()
+    learner.run({"x": [1, 2, 3, 4]}, [0, 1, "1", "0"])
+    assert learner.classes == (0, 1)
 
 
 def test_pandas_quirks_add_no_column():

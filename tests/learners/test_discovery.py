@@ -75,12 +75,12 @@ def test_text_and_gaps_read_the_same_from_every_container():
 @pytest.mark.parametrize(
     ("X", "y", "message"),
     [
-        ([{"new": 1}, {"a": [0.5]}], [0, 7], "row 1: column 'a' is a list that holds 0.5"),
+        ([{"new": 1}, {"a": ["x", 0.5]}], [0, 7], "row 1: column 'a' is a list that holds 0.5"),
         ([{"new": 1}, {"a": 1}], [7, None], "row 1: the label None is a missing value"),
         ({"a": np.arange(1200)}, np.arange(1200) / 7, "row 1000: .* limit of 1,000 classes"),
         ([dict.fromkeys(range(100_001), 0)], [0], "row 0: it has over 100,000 keys"),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), [0], "two columns are named 'a'"),
-        (pd.DataFrame({"a": [object()]}), [0], "not a number, text, time or list"),
+        (pd.DataFrame({"a": [object()]}), [0], "not a number, text, time, list or dict"),
     ],
 )
 def test_a_refused_batch_adds_no_column_or_class(X, y, message):

@@ -195,7 +195,7 @@ def test_frames_dicts_and_gaps():
 
 
 @every_space
-@pytest.mark.parametrize("bad", [1.5, -1e-9, np.nan, np.inf, "0.5", None, [0.1, 0.2], 10**400])
+@pytest.mark.parametrize("bad", [1.5, -1e-9, np.nan, np.inf, "half", None, [0.1, 0.2], 10**400])
 def test_a_bad_target_changes_nothing(space, bad):
     X, y = stream(20)
     learner = Regressor(space, (0, 1), seed=0)

@@ -3,7 +3,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from stochad._core.auto.parameters cimport Parameters
-from stochad._core.base.rows cimport ExtrasCursor
+from stochad._core.base.extras cimport ExtrasCursor
 
 
 cdef struct Weight:

@@ -12,10 +12,10 @@ from stochad._core.base.arrays cimport as_array, doubles, load_doubles
 from stochad._core.base.cells cimport bits_of, is_number
 from stochad._core.base.prefetch cimport prefetch
 from stochad._core.base.random cimport scramble
-from stochad._core.base.rows cimport Extra
+from stochad._core.base.extras cimport Extra
 from stochad._core.base.words cimport (
-    MOST_WORDS, Py_UNICODE_TOLOWER, PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND,
-    PyUnicode_READ, Word, next_word,
+    Py_UNICODE_TOLOWER, PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND, PyUnicode_READ, Word,
+    next_word,
 )
 
 import numpy as np
@@ -271,12 +271,17 @@ cdef inline int add_spelled(
     return 0
 
 
-cdef int add_words(WordModel self, PyObject* text) except -1 nogil:
+cdef int add_words(WordModel self, const Extra* entry) except -1 nogil:
+    # All columns share a word's weight, and each has its own difference from it.
+    cdef PyObject* text = entry.text
+    cdef uint64_t column = scramble(entry.key + 1)
     cdef Word word, last
     cdef Py_ssize_t count = 0
     word.stop = 0
-    while count < MOST_WORDS and next_word(text, &word):
+    while count < entry.most_words and next_word(text, &word):
         add_spelled(self, word.key, 1, text, word.start, word.stop)
+        if entry.own_words:
+            add_spelled(self, column ^ word.key, self.params.own_word_value, text, 0, 0)
         if word.stem:
             add_spelled(self, ~word.stem, self.params.stem_value, text, 0, 0)
         if count:
@@ -330,7 +335,7 @@ cdef class WordModel(HashedModel):
         self.spellings.clear()
         for index in range(self.cursor.count()):
             if (value := entry[index].value) == 0:
-                add_words(self, entry[index].text)
+                add_words(self, entry + index)
             else:
                 value = (1 if value > 0 else -1) * log1p(fabs(value)) / log1p(1)
                 add_spelled(

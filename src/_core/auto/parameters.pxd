@@ -24,7 +24,7 @@ cdef struct Parameters:
     double stem_value, pair_value, count_smoothing, count_scale, boosted_rate, boosted_step
     double boosted_ridge, boosted_least, boosted_gain, boosted_huber, boosted_growth
     double first_additive, first_words, first_counts, first_boosted, first_added
-    double first_by_words, first_by_boosting
+    double first_by_words, first_by_boosting, own_word_value
 
 
 cdef Parameters as_struct(dict table) except *

@@ -10,12 +10,15 @@ from libcpp.vector cimport vector
 from stochad._core.auto.hashed cimport Feature, HashedModel, Weight
 from stochad._core.base.arrays cimport doubles, load_doubles
 from stochad._core.base.cells cimport bits_of, is_number, is_time, milliseconds_of
+from stochad._core.base.extras cimport Extra
+from stochad._core.base.fields cimport BAD, NESTED, VECTOR, FieldReader, Findings, Place, category
 from stochad._core.base.random cimport keyed_uniform, pick, scramble
-from stochad._core.base.rows cimport ANYTHING, Extra, Extras, Place, category, read_cell
-from stochad._core.base.words cimport MARK, MOST_WORDS, Word, next_word
+from stochad._core.base.words cimport MARK, Word, next_word
 
 import numpy as np
 
+from stochad._base.cells import parts_of
+from stochad._base.limits import MOST_DEPTH
 from stochad._base.saved import saved_between
 
 ctypedef pair[uint64_t, double] Term  # a key and its value
@@ -50,53 +53,69 @@ cdef class Rows:
     cdef vector[Term] cells  # as `base/cells.pxd` encodes them; an item's first is its id
     cdef vector[Term] tokens
     cdef vector[pair[size_t, size_t]] starts
-    cdef Extras extras
+    cdef FieldReader field   # reads every cell
+    cdef readonly Findings findings
 
-    def __cinit__(self):
-        self.extras = Extras()
+    def __cinit__(self, FieldReader field not None):
+        if field.length:
+            raise ValueError("a reader for all cells has no places")
+        self.field = field
+        self.findings = Findings(False, False)
         self.starts.resize(1)
 
-    cdef bint add_cell(self, uint64_t key, cell) except -1:
+    cdef bint add_cell(self, name, cell, uint64_t side, int depth) except -1:
+        cdef uint64_t key = scramble(category(str(name)) ^ side)
         cdef double value = 0
+        cdef int outcome = self.field.read(cell, &value, self.findings, Place(0, key))
+        if depth > MOST_DEPTH:
+            outcome = self.findings.refuse(None, f"nested more than {MOST_DEPTH} deep, the limit")
+        if outcome == BAD:
+            self.findings.name = name
+            return False
+        if outcome == NESTED or outcome == VECTOR:
+            for part_name, part in parts_of(name, self.findings.cell):
+                if not self.add_cell(part_name, part, side, depth + 1):
+                    return False
+            return True
+        self.cells.push_back(Term(key, value))
+        self.add_tokens(key)
+        return True
+
+    cdef int add_tokens(self, uint64_t key) except -1:
         cdef Extra extra
         cdef Word word
-        cdef size_t index, first
-        if not read_cell(cell, ANYTHING, &value, self.extras, Place(0, key)):
-            return False
-        self.cells.push_back(Term(key, value))
-        first = self.tokens.size()
-        for extra in self.extras.entries:
+        cdef size_t index, first = self.tokens.size()
+        for extra in self.findings.extras.entries:
             word.stop = 0
             if extra.value:
                 self.tokens.push_back(Term(extra.key, 1))
             while not extra.value and next_word(extra.text, &word):
-                if word.role != MARK and self.tokens.size() - first < MOST_WORDS:
+                if word.role != MARK and self.tokens.size() - first < <size_t>extra.most_words:
                     self.tokens.push_back(Term(key ^ word.key, 1))
         for index in range(first, self.tokens.size()):
             self.tokens[index].second = 1 / sqrt(self.tokens.size() - first)
-        self.extras.clear()
-        return True
+        return self.findings.extras.clear()
 
-    cdef object add_row(self, row, uint64_t side):
-        # Returns the name of a bad cell, in a tuple.
+    cdef bint add_row(self, row, uint64_t side) except -1:
         cdef size_t first = self.cells.size(), first_token = self.tokens.size()
         for name, cell in (<dict>row).items() if type(row) is dict else enumerate(row or ()):
-            if not self.add_cell(scramble(category(str(name)) ^ side), cell):
-                return (name,)
+            if not self.add_cell(name, cell, side, 0):
+                return False
         # So that a dict's order does not matter.
         sort(self.cells.begin() + first, self.cells.end(), by_key)
         sort(self.tokens.begin() + first_token, self.tokens.end(), by_key)
         self.starts.push_back(pair[size_t, size_t](self.cells.size(), self.tokens.size()))
+        return True
 
     def read(self, context, list ids not None, list features not None):
-        """A row is a dict, a list or None. Returns None, or a bad cell's row and name."""
-        if (fault := self.add_row(context, OF_CONTEXT)) is not None:
-            return 0, *fault
+        """A row is a dict, a list or None. Returns None, or the place of a bad one."""
+        if not self.add_row(context, OF_CONTEXT):
+            return 0
         for place, (item, row) in enumerate(zip(ids, features), 1):
             # An id is a name, so it has no words: its exact spelling is hashed.
             self.cells.push_back(Term(scramble(category(item) ^ OF_ID), 0))
-            if (fault := self.add_row(row, OF_ITEM)) is not None:
-                return place, *fault
+            if not self.add_row(row, OF_ITEM):
+                return place
 
     cdef inline Py_ssize_t items(self) noexcept nogil:
         return self.starts.size() - 2

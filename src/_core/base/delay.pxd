@@ -3,7 +3,7 @@ from libc.stdint cimport int64_t, uint64_t
 from libcpp.vector cimport vector
 
 from stochad._core.base.lane cimport Memo
-from stochad._core.base.rows cimport ExtrasCursor
+from stochad._core.base.extras cimport ExtrasCursor
 
 
 @cython.final

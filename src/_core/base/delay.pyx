@@ -4,7 +4,7 @@ cimport cython
 
 from stochad._core.base.cells cimport bits_of
 from stochad._core.base.random cimport scramble
-from stochad._core.base.rows cimport Extra
+from stochad._core.base.extras cimport Extra
 
 import warnings
 

@@ -3,7 +3,8 @@
 from cpython.exc cimport PyErr_CheckSignals
 from libcpp.vector cimport vector
 
-from stochad._core.base.rows cimport NUMBERS, Extras, RowReader
+from stochad._core.base.fields cimport Findings
+from stochad._core.base.rows cimport RowReader, reader_of_numbers
 
 import numpy as np
 
@@ -83,18 +84,23 @@ cdef class PoolCalls:
 
     cdef readonly Pool pool
     cdef RowReader reader, loss_reader
-    cdef Extras extras  # stays empty
+    cdef Findings findings
     cdef vector[double] row, values
 
     def __init__(self, Pool pool not None):
-        self.pool, self.extras = pool, Extras()
-        self.reader = RowReader([NUMBERS] * pool.width, None, False, False)
-        self.loss_reader = RowReader([NUMBERS] * pool.outputs, None, False, False)
+        self.pool = pool
+        self.findings = Findings(False, False)
+        self.reader = reader_of_numbers(pool.width)
+        self.loss_reader = reader_of_numbers(pool.outputs)
         self.row.resize(pool.width)
         self.values.resize(pool.outputs)
 
+    cdef bint read(self, RowReader reader, x, double* out) except -1:
+        self.findings.restart(False)
+        return type(x) is not dict and reader.read(x, out, self.findings)
+
     def mass(self, x):
-        if not self.reader.read(x, self.row.data(), self.extras, 0):
+        if not self.read(self.reader, x, self.row.data()):
             return None
         self.pool.prepare(self.row.data(), 1)
         self.pool.mass(self.row.data(), self.values.data())
@@ -102,8 +108,8 @@ cdef class PoolCalls:
 
     def charge(self, x, losses):
         if not (
-            self.reader.read(x, self.row.data(), self.extras, 0)
-            and self.loss_reader.read(losses, self.values.data(), self.extras, 0)
+            self.read(self.reader, x, self.row.data())
+            and self.read(self.loss_reader, losses, self.values.data())
         ):
             return False
         for loss in self.values:

@@ -1,291 +1,268 @@
-"""Reads cells, and the common kinds of row. Python reads the rest, and explains the faults."""
+"""Reads rows, as dicts or as sequences, into doubles and extras."""
 
 cimport cython
 from cpython.dict cimport PyDict_GetItemWithError
-from libc.math cimport fabs, isinf
-from libcpp.algorithm cimport stable_sort
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.object cimport PyObject
 
-from stochad._core.base.cells cimport bits_of, boxed, boxed_time, is_number
+from stochad._core.base.cells cimport bits_of, boxed, is_number
+from stochad._core.base.fields cimport ABSENT, BAD, DONE, IDS, NESTED, VECTOR, Place, category
 from stochad._core.base.random cimport scramble
-from stochad._core.base.words cimport (
-    IDEOGRAPH, MARK, MOST_WORDS, PyUnicode_DATA, PyUnicode_KIND, PyUnicode_READ, Word, next_word,
-)
 
-import re
-import warnings
-from datetime import datetime
-from unicodedata import normalize
+from collections.abc import Mapping
 
 import numpy as np
 
-from stochad._base.cells import NO_TEXT, plain_cell
-from stochad._base.limits import MOST_ENTRIES
+from stochad._base.cells import parts_of
+from stochad._base.limits import MOST_DEPTH, MOST_ENTRIES
+
+cdef enum:
+    UNUSED = -1
+    UNKNOWN = -2
+    SHORT_LIST = 64
+    ROWS_BETWEEN_SIGNALS = 4096
 
 cdef object ARRAY = np.ndarray
 cdef object DOUBLE = np.dtype(np.float64)
-cdef tuple NUMBER_TYPES = (float, int, np.floating, np.bool_)
-cdef dict SPELLED = dict.fromkeys(NO_TEXT, np.nan) | {
-    spelling: float(truth == "true")
-    for truth in ("true", "false") for spelling in (truth, truth.title(), truth.upper())
-}
-cdef object spells_number = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.A).fullmatch
-cdef double EXACT = 2.0 ** 53
-cdef Py_ssize_t NAME_WORDS = 4  # with more, a text is taken to be unique, and is no category
-cdef uint64_t FREE_TEXT = 2     # the category of all such texts, and of all lists
-
-
-cdef bint precedes(const Extra& one, const Extra& two) noexcept nogil:
-    return one.row < two.row or (one.row == two.row and one.key < two.key)
-
-
-@cython.final
-cdef class Extras:
-    """The words, tokens and keys of some rows, at a cost in proportion to what is present."""
-
-    def __cinit__(self):
-        self.texts = []
-
-    cdef int add(self, Py_ssize_t row, uint64_t key, double value, str text) except -1:
-        self.texts.append(text)
-        self.entries.push_back(Extra(row, key, value, <PyObject*>text))
-        return 0
-
-    cdef int clear(self) except -1:
-        if not self.entries.empty():
-            self.entries.clear()
-            self.starts.clear()
-            self.texts = []
-        return 0
-
-    cpdef close(self, Py_ssize_t rows):
-        """Put the entries of `rows` rows in an order that does not depend on the container."""
-        cdef size_t index
-        if self.entries.empty():
-            return
-        stable_sort(self.entries.begin(), self.entries.end(), precedes)
-        self.starts.assign(<size_t>rows + 1, 0)
-        for index in range(self.entries.size()):
-            self.starts[min(self.entries[index].row + 1, rows)] += 1
-        for index in range(<size_t>rows):
-            self.starts[index + 1] += self.starts[index]
-
-
-@cython.final
-cdef class ExtrasCursor:
-    def __cinit__(self):
-        self.extras = Extras()
-
-
-cdef uint64_t category(str text) noexcept:
-    # Saved rows hold these hashes, so this function is part of the checkpoint format.
-    cdef uint64_t state = 0
-    cdef Py_UCS4 character
-    for character in text:
-        state = scramble(state ^ <uint64_t> character)
-    return (scramble(state) >> 16) | 1
-
-
-cdef inline int add_token(Extras extras, Place place, str text) except -1:
-    return extras.add(place.row, scramble(place.column) ^ category(text), 1, text)
-
-
-cdef bint read_whole_number(cell, double* out, Extras extras, Place place) except -1:
-    try:
-        out[0] = cell
-    except OverflowError:
-        return False
-    if extras is not None and fabs(out[0]) >= EXACT and int(out[0]) != cell:
-        add_token(extras, place, str(cell))  # so that long ids stay distinct
-    return True
-
-
-cdef double read_time(moment) except? -1:
-    cdef long long seconds = moment.toordinal() * 86400 + (
-        moment.hour * 3600 + moment.minute * 60 + moment.second
-    )
-    if moment.tzinfo is not None and (offset := moment.utcoffset()):
-        seconds -= int(offset.total_seconds())
-    return boxed_time(seconds * 1000 + moment.microsecond // 1000)
-
-
-cdef bint read_spelled(str text, double* out, Extras extras, Place place) except -1:
-    # A number or a time, if `text` spells one.
-    if len(text) >= 10 and text[4] == "-" and text[7] == "-":
-        try:
-            out[0] = read_time(datetime.fromisoformat(text))
-        except ValueError:
-            return False
-        return True
-    if len(text) > 300 or not spells_number(text):
-        return False
-    out[0] = float(text) + 0.0
-    if fabs(out[0]) >= EXACT and text.lstrip("+-").isdigit():
-        return read_whole_number(int(text), out, extras, place)
-    if text[0] == "0" and out[0] != 0 and text.isdigit():
-        add_token(extras, place, text)  # 007 is not the id 7
-    return not isinf(out[0])
-
-
-cdef int read_words(str text, double* out, Extras extras, Place place) except -1:
-    cdef PyObject* raw = <PyObject*>text
-    cdef Word word
-    cdef Py_ssize_t words = 0, marks = 0, end = 0
-    cdef bint several = False, may_pass_limit = len(text) > MOST_WORDS
-    word.stop = 0
-    while words + marks <= MOST_WORDS and next_word(raw, &word):
-        words += word.role != MARK
-        marks += word.role == MARK
-        # Hyphens, stops and underscores join the parts of one name.
-        several |= word.start > end or word.role == IDEOGRAPH or (
-            word.role == MARK
-            and PyUnicode_READ(PyUnicode_KIND(raw), PyUnicode_DATA(raw), word.start)
-            not in (45, 46, 95)
-        )
-        end = word.stop
-        if several and words > NAME_WORDS and not may_pass_limit:
-            break
-    if words + marks > MOST_WORDS:
-        warnings.warn(f"only the first {MOST_WORDS} words and marks of a cell are read")
-    out[0] = boxed(FREE_TEXT if several and words > NAME_WORDS else category(text))
-    return extras.add(place.row, place.column, 0, text) if several and words > 1 else 0
-
-
-cdef int read_text(str text, double* out, Extras extras, Place place) except -1:
-    text = text.strip()
-    if not text.isascii():
-        text = normalize("NFC", text)
-    if len(text) <= 5 and (value := SPELLED.get(text)) is not None:
-        out[0] = value
-    elif not ("+" <= text[0] <= "9" and read_spelled(text, out, extras, place)):
-        read_words(text, out, extras, place)
-    return 0
-
-
-cdef bint read_cell(cell, Reading reading, double* out, Extras extras, Place place) except -1:
-    cdef double number
-    if type(cell) is float:
-        number = cell
-    elif isinstance(cell, int):
-        return read_whole_number(cell, out, extras if reading == ANYTHING else None, place)
-    elif isinstance(cell, str) and reading == ANYTHING:
-        read_text(str.__str__(cell), out, extras, place)
-        return True
-    elif cell is None or isinstance(cell, str):
-        out[0] = boxed(0 if cell is None else category(str.__str__(cell)))
-        return reading != NUMBERS
-    elif isinstance(cell, NUMBER_TYPES):
-        number = float(cell)
-    else:
-        return read_other(cell, reading, out, extras, place)
-    out[0] = number if number == number else boxed(0)
-    return not isinf(number) and (reading != NUMBERS or number == number)
-
-
-cdef bint read_other(cell, Reading reading, double* out, Extras extras, Place place) except -1:
-    try:
-        cell = plain_cell(cell, reading == ANYTHING)
-    except ValueError:
-        return False
-    if isinstance(cell, datetime):
-        out[0] = read_time(cell)
-    elif type(cell) is list:
-        out[0] = boxed(FREE_TEXT)
-        for token in cell:
-            add_token(extras, place, token)
-    else:
-        return read_cell(cell, reading, out, extras, place)
-    return True
-
-
-cdef bint read_keyed(name, cell, Extras extras, Py_ssize_t row) except -1:
-    # A cell that has no column of its own.
-    cdef str title = str(name)
-    cdef Place place = Place(row, category(title) << 16)
-    cdef double value = 0
-    if not read_cell(cell, ANYTHING, &value, extras, place):
-        return False
-    if is_number(value) and value != 0:
-        extras.add(row, place.column, value, title)
-    elif not is_number(value) and bits_of(value) != bits_of(boxed(0)):
-        extras.add(row, scramble(place.column) ^ bits_of(value), 1, title)
-    return True
+cdef Py_ssize_t MOST_KEYS = MOST_ENTRIES
+cdef Py_ssize_t DEEPEST = MOST_DEPTH
 
 
 @cython.final
 cdef class RowReader:
     """Reads rows of known columns."""
 
-    def __init__(self, list readings not None, tuple names, bint full, bint sparse):
-        if not readings or (names is not None and len(names) > len(readings)):
+    def __init__(
+        self, list fields not None, list names not None, list by_place not None,
+        list expected not None, unused, bint may_lack, FieldReader hashed,
+    ):
+        cdef FieldReader field
+        self.width = len(fields)
+        if not self.width or len(names) > self.width:
             raise ValueError("the names do not fit the width")
-        self.readings = readings
-        self.width = len(readings)
-        self.full = full
-        self.sparse = sparse
-        self.places = None if names is None else {name: i for i, name in enumerate(names)}
+        if not all(0 <= column < len(names) for column in by_place + expected):
+            raise ValueError("a column is out of range")
+        for column, field in enumerate(fields):
+            if field is None or not 0 <= field.reach <= self.width - column - field.length:
+                raise ValueError("a vector's places are out of range")
+        if hashed is not None and hashed.length:
+            raise ValueError("a name that has no column has no places")
+        self.fields = list(fields)
+        self.names = list(names)
+        self.columns = dict.fromkeys(unused, UNUSED)
+        self.columns.update(zip(names, range(len(names))))
+        self.by_place = by_place
+        self.expected = expected
+        self.may_lack = may_lack
+        self.hashed = hashed
 
-    cdef bint read(self, object x, double* out, Extras extras, Py_ssize_t row) except -1:
-        cdef Py_ssize_t column, found = 0
-        cdef PyObject* known
+    cdef bint read(self, x, double* out, Findings found) except -1:
+        cdef Py_ssize_t place, count = self.by_place.size()
+        found.widen(self.width)
         if type(x) is dict:
-            if self.places is None or len(<dict>x) > MOST_ENTRIES:
+            if not read_dict(self, x, out, found):
                 return False
-            for column in range(self.width):
-                out[column] = boxed(0)
-            for name, cell in (<dict>x).items():
-                if (known := PyDict_GetItemWithError(self.places, name)) != NULL:
-                    column, found = <object>known, found + 1
-                    if not read_cell(
-                        cell, self.readings[column], out + column, extras, Place(row, column)
-                    ):
-                        return False
-                elif not (self.full and read_keyed(name, cell, extras, row)):
-                    return False
-            return found == self.width or self.readings[0] != NUMBERS
-        if self.sparse:
-            return False
+            # Python knows how pandas renames columns, and warns of a row that is all strange.
+            return not (found.has_news or found.has_strangers and lacks_any(self, found))
         if type(x) is ARRAY:
             kind = x.dtype
             if kind is not DOUBLE and kind.kind not in "fiubOU":
                 return False
             x = x.tolist()
-        if type(x) is not list and type(x) is not tuple:
-            if self.width > 1 or not (x is None or isinstance(x, (float, int, str, np.number))):
+        clear(out, self.width)
+        if type(x) is list or type(x) is tuple:
+            if count == 0 or len(x) != count:
                 return False
-            return read_cell(x, self.readings[0], out, extras, Place(row, 0))
-        if len(x) != self.width:
+            for place in range(count):
+                if not read_cell(self, self.by_place[place], x[place], out, found):
+                    return False
+        elif count != 1 or not (x is None or isinstance(x, (float, int, str, np.number))):
             return False
-        for cell in x:
-            if found == self.width or not read_cell(
-                cell, self.readings[found], out + found, extras, Place(row, found)
-            ):
-                return False
-            found += 1
-        return found == self.width
+        elif not read_cell(self, self.by_place[0], x, out, found):
+            return False
+        return not found.has_news
 
-    def read_rows(self, list rows not None, double[:, ::1] out, Extras extras not None):
-        """Returns where it stopped: the end, or a bad row."""
-        cdef Py_ssize_t row = 0
-        if out.shape[1] != self.width:
-            raise ValueError("the table does not fit the reader")
-        while row < min(len(rows), out.shape[0]):
-            if not self.read(rows[row], &out[row, 0], extras, row):
+    def read_dicts(
+        self, list rows not None, Py_ssize_t start, double[:, ::1] out, Findings found not None
+    ):
+        """Read from row `start` into `out`, which begins there. Returns the row that stopped it."""
+        cdef Py_ssize_t row = start
+        cdef size_t before
+        check_room(self, out, found)
+        while row < min(len(rows), start + out.shape[0]):
+            before = begin_row(found, row)
+            if not read_dict(self, <dict?>rows[row], &out[row - start, 0], found):
+                found.extras.keep_first(before)
                 break
             row += 1
         return row
 
+    def read_lines(
+        self, lines, vector[Py_ssize_t] places, vector[Py_ssize_t] columns, Py_ssize_t start,
+        double[:, ::1] out, Findings found not None,
+    ):
+        """The same for sequences, from `start` on, whose cells at `places` go to `columns`."""
+        cdef Py_ssize_t row = start
+        cdef size_t index, before
+        check_room(self, out, found)
+        if places.size() != columns.size() or not all([0 <= c < len(self.names) for c in columns]):
+            raise ValueError("a column is out of range")
+        for line in lines:
+            if row - start == out.shape[0]:
+                break
+            before = begin_row(found, row)
+            for index in range(places.size()):
+                with cython.boundscheck(True):
+                    cell = line[places[index]]
+                if not read_cell(self, columns[index], cell, &out[row - start, 0], found):
+                    found.extras.keep_first(before)
+                    return row
+            row += 1
+        return row
+
+
+cdef RowReader reader_of_numbers(Py_ssize_t width):
+    columns = list(range(width))
+    fields = [FieldReader(0)] * width
+    return RowReader(fields, columns, columns, columns, (), False, None)
+
+
+cdef int check_room(RowReader reader, double[:, ::1] out, Findings found) except -1:
+    if out.shape[1] != reader.width:
+        raise ValueError("the table does not fit the reader")
+    found.widen(reader.width)
+    return 0
+
+
+cdef inline Py_ssize_t begin_row(Findings found, Py_ssize_t row) except -1:
+    if row % ROWS_BETWEEN_SIGNALS == 0:
+        PyErr_CheckSignals()
+    found.row = row
+    return found.extras.entries.size()
+
+
+cdef inline void clear(double* out, Py_ssize_t width) noexcept:
+    cdef Py_ssize_t column
+    for column in range(width):
+        out[column] = boxed(0)
+
+
+cdef inline bint stop(Findings found, name, cell, str problem) noexcept:
+    found.name = name
+    found.cell = cell
+    found.problem = problem
+    return False
+
+
+cdef inline bint read_cell(
+    RowReader reader, Py_ssize_t column, cell, double* out, Findings found
+) except -1:
+    cdef size_t before = found.extras.entries.size()
+    cdef int outcome = (<FieldReader>reader.fields[column]).read(
+        cell, out + column, found, Place(column, column)
+    )
+    if found.row == found.quiet_row and column >= found.quiet_column:
+        found.extras.keep_first(before)
+    if outcome == DONE:
+        return True
+    if outcome == BAD:
+        return stop(found, reader.names[column], found.cell, found.problem)
+    if outcome == NESTED or found.learning and (outcome == VECTOR or is_vector(found.cell)):
+        return stop(found, reader.names[column], found.cell, None)
+    return True
+
+
+cdef bint is_vector(list numbers) except -1:
+    # A long list of whole numbers that all differ is a bag of ids.
+    return len(numbers) <= SHORT_LIST or len(set(numbers)) < len(numbers)
+
+
+cdef bint read_dict(RowReader reader, dict row, double* out, Findings found) except -1:
+    cdef Py_ssize_t column
+    if len(row) > MOST_KEYS:
+        return stop(found, None, None, f"it has over {MOST_KEYS:,} keys, the limit")
+    clear(out, reader.width)
+    found.visit += 1
+    for name, cell in row.items():
+        if not read_named(reader, name, cell, out, found, 0):
+            return False
+    for column in reader.expected:
+        if found.visits[column] == found.visit:
+            continue
+        if not reader.may_lack:
+            return stop(found, None, None, f"column {reader.names[column]!r} is missing")
+        if found.learning:
+            found.note(column, ABSENT, 0, None)
+    return True
+
+
+cdef bint lacks_any(RowReader reader, Findings found) noexcept:
+    cdef Py_ssize_t column
+    for column in reader.expected:
+        if found.visits[column] != found.visit:
+            return True
+    return reader.expected.empty()
+
+
+cdef bint read_named(
+    RowReader reader, name, cell, double* out, Findings found, Py_ssize_t depth
+) except -1:
+    cdef PyObject* known = PyDict_GetItemWithError(reader.columns, name)
+    cdef Py_ssize_t column = UNKNOWN if known == NULL else <object>known
+    if column == UNUSED:
+        return True
+    if reader.may_lack and is_nested(cell):
+        return read_parts(reader, name, dict(cell), out, found, depth)
+    if column >= 0:
+        found.visits[column] = found.visit
+        return read_cell(reader, column, cell, out, found)
+    if reader.hashed is not None:
+        return read_hashed(reader, name, cell, out, found, depth)
+    if found.learning or not reader.may_lack:
+        return stop(found, name, None, None)
+    found.has_strangers = True
+    return True
+
+
+cdef inline bint is_nested(cell) except -1:
+    if cell is None or isinstance(cell, (float, str, int, list)):
+        return False
+    return isinstance(cell, Mapping)
+
+
+cdef bint read_parts(
+    RowReader reader, name, cell, double* out, Findings found, Py_ssize_t depth
+) except -1:
+    if depth == DEEPEST:
+        return stop(found, name, None, f"nested more than {DEEPEST} deep, the limit")
+    if len(cell) > MOST_KEYS:
+        return stop(found, name, None, f"an object of over {MOST_KEYS:,} fields, the limit")
+    for part_name, part in parts_of(name, cell):
+        if not read_named(reader, part_name, part, out, found, depth + 1):
+            return False
+    return True
+
+
+cdef bint read_hashed(
+    RowReader reader, name, cell, double* out, Findings found, Py_ssize_t depth
+) except -1:
+    cdef str title = str(name)
+    cdef Place place = Place(found.signs.size() - 1, category(title) << 16)
+    cdef size_t before = found.extras.entries.size()
+    cdef double value = 0
+    cdef int outcome = reader.hashed.read(cell, &value, found, place)
+    if outcome == BAD:
+        return stop(found, name, found.cell, found.problem)
+    if outcome != DONE and outcome != IDS:
+        return read_parts(reader, name, found.cell, out, found, depth)
+    if is_number(value) and value != 0:
+        found.extras.add(found.row, place.key, value, title)
+    elif not is_number(value) and bits_of(value) != bits_of(boxed(0)):
+        found.extras.add(found.row, scramble(place.key) ^ bits_of(value), 1, title)
+    if found.row == found.quiet_row:
+        found.extras.keep_first(before)
+    return True
+
 
 cdef class RowCursor:
     """Where the loop leaves the round's row as the user gave it, for the user's own models."""
-
-
-def read_column(
-    list cells not None, double[:] out, Py_ssize_t column, Reading reading, Extras extras not None
-):
-    """Read one column's cells into `out`. Returns where it stopped: the end, or a bad cell."""
-    cdef Py_ssize_t row = 0
-    while row < min(len(cells), out.shape[0]):
-        if not read_cell(cells[row], reading, &out[row], extras, Place(row, column)):
-            break
-        row += 1
-    return row

@@ -14,8 +14,7 @@ cdef extern from "Python.h" nogil:
     uint32_t Py_UNICODE_TOLOWER(uint32_t)
 
 cdef enum:
-    MOST_WORDS = 2000  # read from one cell, counting marks
-    STEM = 4           # the letters in a word's prefix
+    STEM = 4  # the letters in a word's prefix
 
 cdef enum Role:
     SPACE

@@ -1,13 +1,16 @@
 from collections.abc import Iterable
 
+import numpy as np
+from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
 from stochad._base.types import Floats, Indices
 from stochad._core.base.delay import Redundancy
+from stochad._core.base.extras import Extras, ExtrasCursor
 from stochad._core.base.lane import Lane, Memo
 from stochad._core.base.lock import Lock
 from stochad._core.base.losses import RoundRandom, TargetLoss
-from stochad._core.base.rows import Extras, ExtrasCursor, RowCursor, RowReader
+from stochad._core.base.rows import RowCursor, RowReader
 from stochad._core.base.tally import Tally
 
 @disjoint_base
@@ -63,6 +66,7 @@ class Loop:
         labels: Indices,
         weights: Floats | None = None,
         memo: Memo | None = None,
+        unlabelled: NDArray[np.uint8] | None = None,
     ) -> tuple[Indices, Floats, Floats, Floats, Floats]: ...
 
 class BanditLoop(Loop):

@@ -5,7 +5,8 @@ from importlib import import_module
 
 MOVED = {
     "stochad._checks": "stochad._base.checks",
-    "stochad.columns": "stochad.data.columns",
+    "stochad.columns": "stochad.checkpoint.migrations.pickled",
+    "stochad.data.columns": "stochad.checkpoint.migrations.pickled",
     "stochad.exp4": "stochad.learners.exp4",
     "stochad.hedge": "stochad.learners.hedge",
     "stochad.hindsight": "stochad.spaces.hindsight",

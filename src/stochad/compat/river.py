@@ -11,6 +11,7 @@ from typing import Any
 import stochad
 from stochad.compat import needing
 from stochad.compat.pending import Pending
+from stochad.data.table import as_table
 from stochad.lanes.models import trains_in_place
 
 with needing("river", "River"):
@@ -86,10 +87,10 @@ class _Estimator:
             pending.settle(row, rounds)
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
-        """Learn each row of the pandas frame `X`. `w` is one weight, or one for each row.
+        """Learn each row of the frame `X`. `w` is one weight, or one for each row.
 
         Args:
-            X: A pandas frame.
+            X: A pandas, Polars or Arrow table.
             y: The labels or targets, with shape (rows,).
             w: None, one weight, or one for each row.
 
@@ -99,7 +100,7 @@ class _Estimator:
         self.learner.run(self._table(X), y, weights=[w] * len(X) if isinstance(w, Real) else w)
 
     def _table(self, X: Any) -> list[dict[Hashable, Any]]:
-        return [self._rows.read(x) for x in X.to_dict("records")]
+        return [self._rows.read(x) for x in as_table(X).rows()]
 
     def clone(self, new_params: Any = None, include_attributes: bool = False) -> Any:
         """A copy that has seen no rows. River's experts are cloned, and others are as given.

@@ -9,9 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 import stochad
+from stochad._base.checks import RowError
 from stochad._base.types import Floats
 from stochad.compat import needing
-from stochad.data.frames import frame_names, is_frame, is_sparse
+from stochad.data.frames import as_frame, unmasked
+from stochad.data.order import Runs, Trend, shuffler
+from stochad.data.table import Frame, Sparse, Table, as_table
 from stochad.lanes.settings import SAVED_SPACES
 
 with needing("sklearn", "scikit-learn 1.6 or later"):
@@ -97,28 +100,52 @@ class _Estimator(BaseEstimator):
         return options | {"seed": seed}
 
     def _validate(self, X: Any, y: Any = "no_validation", **checks: Any) -> Any:
-        checks["reset"] = not self.__sklearn_is_fitted__()
+        reset = not self.__sklearn_is_fitted__()
         if not self._is_auto():
-            return validate_data(self, X, y, dtype=np.float64, **checks)
-        if is_frame(X):
-            # Its checks would turn the columns into one type, so they see only the names.
-            validate_data(self, X, y, skip_check_array=True, reset=checks.pop("reset"))
-            if isinstance(y, str):
-                return X
-            return X, check_X_y(np.zeros((len(X), 1)), y, **checks)[1]
-        if isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U":
-            X = np.array(X, dtype=object)  # or its numbers would become text too
-        checks |= {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
-        return validate_data(self, X, y, dtype=None, **checks)
+            return validate_data(self, X, y, reset=reset, dtype=np.float64, **checks)
+        if as_frame(X) is None:
+            checks |= {"accept_sparse": "csr", "ensure_all_finite": "allow-nan"}
+            return validate_data(self, _as_array(X), y, reset=reset, dtype=None, **checks)
+        # Its checks would turn the columns into one type, so they see only the names.
+        validate_data(self, X, y, skip_check_array=True, reset=reset)
+        if isinstance(y, str):
+            return X
+        return X, check_X_y(np.zeros((len(X), 1)), y, **checks)[1]
 
-    def _named(self, X: Any) -> Any:
+    def _named(self, X: Any) -> Table:
         """`X` under the names that the learner knows. scikit-learn matches columns by place."""
-        names = getattr(self, "feature_names_in_", None)
-        if is_frame(X):
-            columns = [X[name] for name in frame_names(X)]
-            return dict(zip(range(len(columns)) if names is None else names, columns, strict=True))
-        X = _cells(X)
-        return X if names is None or is_sparse(X) else dict(zip(names, X.T, strict=True))
+        _refuse_dicts(X)
+        table = as_table(X)
+        names: Any = None
+        if hasattr(self, "feature_names_in_"):
+            names = self.feature_names_in_.tolist()
+        elif not isinstance(table, Frame):
+            return table
+        elif self._takes_places_as_names():
+            names = range(table.width)
+        if isinstance(table, Sparse):
+            table = as_table(table.matrix.toarray())
+        return table.picked(table.names or range(table.width), names)
+
+    def _takes_places_as_names(self) -> bool:
+        """It does if it was first given a frame, whose cells may hold nested objects."""
+        if not self.__sklearn_is_fitted__():
+            return True
+        return self.learner_.schema.is_named and not self.learner_.schema.extent
+
+    def _run(self, learner: Any, X: Any, y: Any, weights: Floats | None, shuffled: bool) -> None:
+        if not shuffled:
+            learner.run(self._named(X), y, weights=weights)
+            return
+        order = shuffler(self._options()["seed"]).random(len(y)).argsort(kind="stable")
+        frame = as_frame(X)
+        X = X[order] if frame is None else frame[order].to_native()
+        try:
+            learner.run(
+                self._named(X), y[order], weights=None if weights is None else weights[order]
+            )
+        except RowError as error:
+            raise RowError(int(order[error.row]), error.cause) from None
 
     def _weights(self, sample_weight: Any, X: Any) -> Floats | None:
         if sample_weight is None:
@@ -130,16 +157,29 @@ class _Estimator(BaseEstimator):
         return self._named(self._validate(X))
 
 
-def _cells(X: Any) -> Any:
-    """`X`, or scikit-learn's usual TypeError if a cell is a dict."""
-    for cell in X.flat if isinstance(X, np.ndarray) and X.dtype.kind == "O" else ():
-        if isinstance(cell, dict):
-            float(cell)  # type: ignore[arg-type]
-    return X
+def _as_array(X: Any) -> Any:
+    """`X` in a form that scikit-learn's checks leave alone: they drop masks, and merge types."""
+    if isinstance(X, np.ndarray):
+        return unmasked(X) if np.ma.isMaskedArray(X) else X
+    is_table = isinstance(X, list | tuple) and all(isinstance(row, list | tuple) for row in X)
+    if not is_table or len(set(map(len, X))) != 1:
+        return X
+    cells = [cell for row in X for cell in row]
+    if all(isinstance(cell, float) for cell in cells):
+        return X
+    return np.fromiter(cells, object, len(cells)).reshape(len(X), -1)
+
+
+def _refuse_dicts(X: Any) -> None:
+    """scikit-learn expects its usual TypeError for a dict in an array."""
+    if isinstance(X, np.ndarray) and X.dtype.kind == "O":
+        for cell in X.flat:
+            if isinstance(cell, dict):
+                float(cell)  # type: ignore[arg-type]
 
 
 class Classifier(ClassifierMixin, _Estimator):
-    """`stochad.EStochAd` as a scikit-learn classifier. `fit` is one pass over the rows, in order.
+    """`stochad.EStochAd` as a scikit-learn classifier. `fit` is one pass over the rows.
 
     As scikit-learn demands, `predict` gives the likeliest class. **The regret guarantee is for
     the draw**, which `draw` gives.
@@ -200,7 +240,7 @@ class Classifier(ClassifierMixin, _Estimator):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Start again, and learn each row in turn.
+        """Start again, and learn each row in turn. Rows that are sorted by label are shuffled.
 
         Args:
             X: A table of shape (rows, features).
@@ -216,7 +256,9 @@ class Classifier(ClassifierMixin, _Estimator):
         self._forget()
         X, y = self._validate(X, y)
         check_classification_targets(y)
-        return self._learn(X, y, unique_labels(y), sample_weight)
+        runs = Runs()
+        runs.add(y.tolist())
+        return self._learn(X, y, unique_labels(y), sample_weight, shuffled=runs.is_sorted)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Learn more rows. The first call needs all the `classes` that will occur.
@@ -243,10 +285,10 @@ class Classifier(ClassifierMixin, _Estimator):
         classes = self.classes_ if classes is None else unique_labels(classes)
         if fitted and not np.array_equal(classes, self.classes_):
             raise ValueError(f"classes={classes!r} is not the same as before, {self.classes_!r}")
-        return self._learn(X, y, classes, sample_weight)
+        return self._learn(X, y, classes, sample_weight, shuffled=False)
 
     def _learn(
-        self, X: NDArray[Any], y: NDArray[Any], classes: NDArray[Any], sample_weight: Any
+        self, X: Any, y: NDArray[Any], classes: NDArray[Any], sample_weight: Any, shuffled: bool
     ) -> Self:
         if len(classes) < 2:
             raise ValueError("there is only one class; at least two are needed")
@@ -256,7 +298,7 @@ class Classifier(ClassifierMixin, _Estimator):
         if self.class_weight is not None:
             by_class = compute_class_weight(self.class_weight, classes=classes, y=y)
             weights = by_class[np.searchsorted(classes, y)] * (1 if weights is None else weights)
-        learner.run(self._named(X), y, weights=weights)
+        self._run(learner, X, y, weights, shuffled)
         self.classes_: NDArray[Any] = classes
         self.learner_: Any = learner
         return self
@@ -312,7 +354,7 @@ class Classifier(ClassifierMixin, _Estimator):
 
 
 class Regressor(RegressorMixin, _Estimator):
-    """`stochad.EStochAdRegressor` as a scikit-learn regressor. `fit` is one pass, in order.
+    """`stochad.EStochAdRegressor` as a scikit-learn regressor. `fit` is one pass over the rows.
 
     Args:
         space: The functions to compete with. By default `stochad.Auto()`.
@@ -367,7 +409,7 @@ class Regressor(RegressorMixin, _Estimator):
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Start again, and learn each row in turn.
+        """Start again, and learn each row in turn. Rows that are sorted by label are shuffled.
 
         Args:
             X: A table of shape (rows, features).
@@ -381,7 +423,10 @@ class Regressor(RegressorMixin, _Estimator):
             ValueError: An argument is not valid.
         """
         self._forget()
-        return self.partial_fit(X, y, sample_weight)
+        X, y = self._validate(X, y, y_numeric=True)
+        trend = Trend()
+        trend.add(y.astype(np.float64))
+        return self._learn(X, y, sample_weight, shuffled=trend.is_sorted)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn more rows.
@@ -398,9 +443,12 @@ class Regressor(RegressorMixin, _Estimator):
             ValueError: An argument is not valid.
         """
         X, y = self._validate(X, y, y_numeric=True)
+        return self._learn(X, y, sample_weight, shuffled=False)
+
+    def _learn(self, X: Any, y: NDArray[Any], sample_weight: Any, shuffled: bool) -> Self:
         fitted = self.__sklearn_is_fitted__()
         learner = self.learner_ if fitted else stochad.EStochAdRegressor(**self._options())
-        learner.run(self._named(X), y, weights=self._weights(sample_weight, X))
+        self._run(learner, X, y, self._weights(sample_weight, X), shuffled)
         self.learner_: Any = learner
         return self
 

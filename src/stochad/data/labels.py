@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numbers
-import warnings
 from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
@@ -15,7 +14,8 @@ from numpy.typing import NDArray
 from stochad._base.checks import RowError, is_missing, plain, whole_number
 from stochad._base.limits import MAX_CLASSES
 from stochad._base.types import Indices
-from stochad.data.frames import column_cells
+from stochad.data.fields import number_in
+from stochad.data.frames import as_column, listed
 
 
 class Labels:
@@ -68,11 +68,12 @@ class Labels:
         return labels
 
     def find(self, value: Any) -> int:
-        """The index of `value`, or -1."""
+        """The index of `value`, or -1. A label and the text that spells it are one."""
         try:
-            return self.index.get(value, -1)
+            index = self.index.get(value)
         except TypeError:
             return -1
+        return _twin_among(self.values, value) if index is None else index
 
     def indices(self, y: Any, rows: int) -> tuple[Indices, dict[int, Hashable]]:
         """Each label's index, and by row the labels that are new. It changes nothing."""
@@ -85,26 +86,26 @@ class Labels:
         except TypeError:
             row = next(row for row, value in enumerate(values) if _unfit(value))
             raise RowError(row, self.refusal(values[row])) from None
-        if new := [value for value in distinct if value not in index]:
-            first_rows = dict(zip(reversed(values), range(rows - 1, -1, -1), strict=True))
-            spellings = {str(value): value for value in index}
-            for value in new:
-                if not self.growing or _unfit(value):
-                    raise RowError(first_rows[value], self.refusal(value))
-                if len(index) == MAX_CLASSES:
-                    raise RowError(
-                        first_rows[value],
-                        f"label {plain(value)!r} would pass the limit of {MAX_CLASSES:,} classes; "
-                        "if the label is a quantity, use regression",
-                    )
-                if (twin := spellings.setdefault(str(value), value)) != value:
-                    warnings.warn(
-                        f"the labels {plain(twin)!r} and {plain(value)!r} differ only in type, "
-                        "and are learned as two classes",
-                        stacklevel=4,
-                    )
-                index[value] = len(index)
-                arrivals[first_rows[value]] = value
+        known = list(self.values)
+        new = [value for value in distinct if value not in index]
+        first_rows = (
+            dict(zip(reversed(values), range(rows - 1, -1, -1), strict=True)) if new else {}
+        )
+        for value in new:
+            index[value] = _twin_among(known, value)
+            if index[value] >= 0:
+                continue
+            if not self.growing or _unfit(value):
+                raise RowError(first_rows[value], self.refusal(value))
+            if len(known) == MAX_CLASSES:
+                raise RowError(
+                    first_rows[value],
+                    f"label {plain(value)!r} would pass the limit of {MAX_CLASSES:,} classes; "
+                    "if the label is a quantity, use regression",
+                )
+            index[value] = len(known)
+            known.append(value)
+            arrivals[first_rows[value]] = value
         return np.fromiter(map(index.__getitem__, values), np.intp, rows), arrivals
 
     def _are_indices(self, y: Any, rows: int) -> bool:
@@ -140,15 +141,31 @@ def one_a_row(name: str, values: Any, rows: int) -> list[Any]:
     """`values` as a list of length `rows`."""
     if isinstance(values, Iterator):
         values = list(islice(values, rows + 1))
-    if not isinstance(values, list | tuple):
-        values = column_cells(values)
-    if not isinstance(array := values, list | tuple):
-        if array.ndim == 0 or array.size != len(array):
-            raise ValueError(f"{name} must have one value a row, not the shape {array.shape}")
-        values = array.reshape(-1).tolist()
+    column = as_column(values)
+    if isinstance(column, np.ndarray):
+        if column.ndim == 0 or column.size != len(column):
+            raise ValueError(f"{name} must have one value a row, not the shape {column.shape}")
+        values = column.reshape(-1).tolist()
+    else:
+        values = listed(column)
     if len(values) != rows:
         raise ValueError(f"X has {rows:,} rows but {name} has {len(values):,}")
     return list(values)
+
+
+def _twin_among(labels: list[Hashable], value: Any) -> int:
+    """The place of a label that `value` spells, or that spells `value`, or -1."""
+    if _unfit(value):
+        return -1
+    for place, label in enumerate(labels):
+        if isinstance(label, str) == isinstance(value, str):
+            continue
+        text, other = (label, value) if isinstance(label, str) else (value, label)
+        if text == str(other) or (
+            isinstance(other, numbers.Real | np.bool_) and number_in(text) == other
+        ):
+            return place
+    return -1
 
 
 def _unfit(value: Any) -> str | None:

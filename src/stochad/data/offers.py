@@ -6,9 +6,9 @@ from typing import Any
 from stochad._base.checks import is_missing, plain
 from stochad._base.limits import MOST_ENTRIES
 from stochad._core.auto.recommender import Rows
-from stochad._core.base.rows import Reading
-from stochad.data.columns import cells_of, fault_of
-from stochad.data.frames import column_cells, frame_names, is_frame, is_sparse, sparse_rows
+from stochad.data.frames import as_column, listed
+from stochad.data.schema import Schema
+from stochad.data.table import as_row
 
 MOST_OFFERED = 10_000
 
@@ -19,7 +19,7 @@ def offered_ids(items: Any) -> list[Hashable]:
         raise ValueError(f"items must be a list of ids or a dict of features, not {items!r}")
     if not 0 < len(items) <= MOST_OFFERED:
         raise ValueError(f"an offer needs 1 to {MOST_OFFERED:,} items, not {len(items):,}")
-    ids = list(items if isinstance(items, Mapping | range) else column_cells(items))
+    ids = list(items if isinstance(items, Mapping | range) else listed(as_column(items)))
     try:
         distinct = set(ids)
     except TypeError:
@@ -34,18 +34,16 @@ def offered_ids(items: Any) -> list[Hashable]:
     return ids
 
 
-def encoded(x: Any, ids: list[Hashable], items: Any) -> Rows:
+def encoded(schema: Schema, x: Any, ids: list[Hashable], items: Any) -> Rows:
     """The context, and these of the items."""
-    features = (
-        [_row(items[item]) for item in ids] if isinstance(items, Mapping) else [None] * len(ids)
-    )
-    rows, context = Rows(), _row(x)
-    if fault := rows.read(context, list(map(_spelling, ids)), features):
-        place, name = fault
-        row: Any = features[place - 1] if place else context
-        cause = fault_of(row[name], Reading.ANYTHING)
+    features: list[Any] = [None] * len(ids)
+    if isinstance(items, Mapping):
+        features = [_cells_of(items[item]) for item in ids]
+    rows = Rows(schema.cell_reader)
+    place = rows.read(_cells_of(x), list(map(_spelling, ids)), features)
+    if place is not None:
         owner = f"the item {ids[place - 1]!r}" if place else "the context"
-        raise ValueError(f"feature {name!r} of {owner} is {cause}")
+        raise ValueError(f"feature {rows.findings.name!r} of {owner} is {rows.findings.problem}")
     return rows
 
 
@@ -53,19 +51,11 @@ def _spelling(item: Hashable) -> str:
     return str(int(item) if isinstance(item, float) and item.is_integer() else item)
 
 
-def _row(row: Any) -> Any:
+def _cells_of(row: Any) -> Any:
     """A dict, a list or None."""
     if row is not None and type(row) not in (dict, list):
-        if (is_frame(row) or is_sparse(row)) and len(row.shape) > 1 and row.shape[0] != 1:
-            raise ValueError(f"features must be one row, not {row.shape[0]}")
-        if is_frame(row):
-            row = {name: column_cells(row[name])[0] for name in frame_names(row)}
-        elif is_sparse(row):
-            row = sparse_rows(row.reshape(1, -1))[0]
-        elif hasattr(row, "_asdict"):
-            row = row._asdict()
-        else:
-            row = dict(row.items()) if hasattr(row, "items") else cells_of(row)
+        row = as_row(row).row(0)
+        row = row if isinstance(row, dict) else list(row)
     if row is not None and len(row) > MOST_ENTRIES:
         raise ValueError(f"a row has {len(row):,} features; the limit is {MOST_ENTRIES:,}")
     return row

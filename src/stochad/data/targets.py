@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,13 +13,16 @@ from stochad._base.checks import (
     RowError,
     finite_number,
     number_range,
-    number_table,
     positive_number,
     whole_number,
 )
 from stochad._base.types import Floats, State
 from stochad._core.base.losses import TargetLoss, TargetScale
 from stochad.checkpoint.names import passed_again
+from stochad.data.encoding import encode_numbers
+from stochad.data.fields import CellError
+from stochad.data.schema import Schema
+from stochad.data.table import Records, as_table
 
 Loss: TypeAlias = str | Callable[[float, float], float]
 Range: TypeAlias = tuple[float, float]
@@ -100,17 +104,29 @@ class Targets:
         finally:
             self.loss.stand_in(own)
 
-    def check(self, y: Any, rows: int) -> Floats:
-        if y is None or np.isscalar(y):
-            raise ValueError(f"y must hold a target for each row, not {y!r}")
-        targets = number_table("y", y, 1, "entry")[:, 0]
-        if len(targets) != rows:
-            raise ValueError(f"X has {rows:,} rows but y has {len(targets):,} targets")
+    def read(self, y: Any, rows: int, schema: Schema) -> tuple[Floats, Schema]:
+        """The checked targets, and the schema once they are learned."""
+        if y is None or np.isscalar(y) or isinstance(y, Mapping):
+            raise ValueError(f"y must hold a target for each row, not {y!r:.60}")
+        column = as_table(y, "y")
+        if column.count != rows:
+            raise ValueError(f"X has {rows:,} rows but y has {column.count:,} targets")
+        if isinstance(column, Records):
+            raise RowError(0, "the target is a dict, not a number")
+        if column.names is not None:
+            column = column.picked(column.names, None)
+        try:
+            targets, field = encode_numbers(schema, schema.target, column)
+        except CellError as error:
+            raise RowError(error.row, f"the target is {error.cause.partition(' is ')[2]}") from None
+        gaps = np.isnan(targets)
+        if gaps.any():
+            raise RowError(int(gaps.argmax()), "the target is NaN or missing; it must be a number")
         low, high = self.stated or (-LARGEST_TARGET, LARGEST_TARGET)
         if (outside := (targets < low) | (targets > high)).any():
             row, bounds = int(outside.argmax()), "target_range" if self.stated else "the limits"
             raise RowError(row, f"the target {targets[row]} is outside {bounds} ({low}, {high})")
-        return targets
+        return targets, schema if field == schema.target else replace(schema, target=field)
 
     def growth(self, targets: Floats) -> Iterator[tuple[int, Range, TargetScale]]:
         """Each row whose target leaves the range, with the arguments of `grow` for it."""

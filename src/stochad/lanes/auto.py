@@ -16,9 +16,9 @@ from stochad._core.auto.lanes import (
 )
 from stochad._core.auto.times import TimePartsLane
 from stochad._core.base.lane import NearUniformLane
-from stochad._core.base.rows import Reading
 from stochad._core.categories.cells import BanditCells, Cells
 from stochad._core.categories.lane import CategoryLane
+from stochad.data.schema import Schema
 from stochad.lanes.auto_parameters import TABLE
 from stochad.lanes.cooling import Budget, cooling_member
 from stochad.lanes.epochs import Epoch
@@ -41,7 +41,6 @@ COOLING_BUDGET = Budget(weights=2**11, covariance_cells=2**12)  # a tenth of a r
 class AutoRecipe(Recipe):
     """`saved` holds the parameters that are to differ from today's defaults."""
 
-    reading = Reading.ANYTHING
     discovers_classes = True
     rests_cold_lane = True
     freezes_grid = False
@@ -51,6 +50,10 @@ class AutoRecipe(Recipe):
         kinds = ("class_trees", "target_trees", "action_trees") if space.trees else ()
         self.parameters = checked_parameters(TABLE, {**dict.fromkeys(kinds, space.trees), **saved})
         self.first_epochs = self.parameters["first_epoch"], self.parameters["second_epoch"]
+
+    def first_schema(self) -> Schema:
+        space = self.space
+        return Schema("auto", grows=True, decimal=space.decimal, date_order=space.date_order)
 
     def given(self, option: str) -> Recipe:
         if option == ".paper":

@@ -98,6 +98,7 @@ TABLE: ParameterTable = [
     ("word_drift", 1e-05, SHARE, TUNED),  # of the prior, regained at each use
     ("stem_value", 1.0, RATIO, TUNED),  # beside a word's
     ("pair_value", 0.5, RATIO, TUNED),  # beside a word's
+    ("own_word_value", 0.5, RATIO, TUNED),  # of a word in its column, beside the word in any
     ("count_smoothing", 0.7, RATIO, TUNED),  # added to a word's count over its class's share
     ("count_scale", 1.0, RATIO, TUNED),  # from the counts' evidence to log odds
     # Boosted trees.

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 
 from stochad._base.seeds import INNER_MIX_STREAM
 from stochad._base.types import Floats
+from stochad._core.base.extras import ExtrasCursor
 from stochad._core.base.lane import Lane
-from stochad._core.base.rows import ExtrasCursor
 from stochad._core.mixers import BanditMixer, CentredMixer, ClassMixer, Mixer, TargetMixer
 from stochad.data.targets import Targets
 

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from stochad.data.given import BLOCK_ROWS, GivenRow
+from stochad.data.given import GivenRow
 from stochad.data.labels import Labels
+from stochad.data.table import BLOCK_ROWS
 
 
 class Expert:
@@ -33,7 +34,7 @@ class Expert:
 
         In regression there are no `labels`.
         """
-        return self.model(row.as_array() if row.columns.names is None else row.as_dict())
+        return self.model(row.as_array() if row.schema.names is None else row.as_dict())
 
     def learn(self, row: GivenRow, y: Any, labels: Labels | None) -> None:
         """Follows `predict` on the same row."""
@@ -132,7 +133,7 @@ class SklearnExpert(Expert):
 
     def _table(self, row: GivenRow, count: int) -> Any:
         """`count` rows from this one on: a frame if the model was fitted on one, else an array."""
-        wanted, known = getattr(self.model, "feature_names_in_", None), row.columns.names
+        wanted, known = getattr(self.model, "feature_names_in_", None), row.schema.names
         frame = None if row.index < 0 else row.source.frame(row.index, row.index + count)
         if wanted is None:
             if frame is not None and known is not None and set(known) <= set(frame.columns):
@@ -146,7 +147,7 @@ class SklearnExpert(Expert):
         rows = pd.DataFrame([row.as_dict(ahead) for ahead in range(count)])
         if known is None:
             return rows.set_axis(wanted, axis=1)
-        self._check_names(wanted, list(rows.columns), may_come_later=row.columns.reading > 0)
+        self._check_names(wanted, list(rows.columns), may_come_later=row.schema.grows)
         return rows.reindex(columns=wanted)
 
     def _check_names(

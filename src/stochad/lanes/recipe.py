@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from typing import Any
 
 from stochad._base.limits import MAX_EXPERTS, MOST_ROUNDS
-from stochad._core.base.rows import Reading
+from stochad.data.schema import Schema
 from stochad.lanes.epochs import Epoch
 from stochad.lanes.mixing import Member, Problem
 from stochad.spaces.base import LaneSpace, Space
@@ -30,7 +30,6 @@ class Recipe:
     Attributes:
         space: The user's own object.
         parameters: What a checkpoint must hold to make this recipe again.
-        reading: What a cell may hold. With more than numbers, columns may first appear late.
         discovers_classes: Whether classes need not be declared.
         rests_cold_lane: Whether a classifier's cold lane may rest while it is far behind.
         first_epochs: The lengths of the first epochs, where they are not the paper's.
@@ -38,7 +37,6 @@ class Recipe:
         freezes_grid: Whether that grid is good enough for a frozen model to play.
     """
 
-    reading = Reading.NUMBERS
     discovers_classes = False
     rests_cold_lane = False
     first_epochs: tuple[int, ...] = ()
@@ -48,6 +46,10 @@ class Recipe:
     def __init__(self, space: Any) -> None:
         self.space = space
         self.parameters: dict[str, Any] = {}
+
+    def first_schema(self) -> Schema:
+        """How rows are read before any is learned: as numbers, with no gaps."""
+        return Schema()
 
     def given(self, option: str) -> Recipe:
         """The recipe beside `.paper`, `eta=` or `known_inputs=`, or a ValueError."""

@@ -14,7 +14,6 @@ from stochad._base.seeds import Seed, key_from
 from stochad._base.types import Floats, Indices, State
 from stochad._core.loop import BanditLoop
 from stochad.checkpoint.names import restored_names, stored_names
-from stochad.data.given import GivenRows
 from stochad.data.labels import Labels
 from stochad.data.losses import LossRange, mistakes
 from stochad.lanes.epochs import Rate
@@ -130,6 +129,11 @@ class BanditEStochAd(DiscreteLearner, saved_as="BanditEStochAd"):
         """The action of each entry of a policy."""
         return self._labels.shown()
 
+    @property
+    def loss_range(self) -> tuple[float, float]:
+        """The least and the greatest loss."""
+        return self._range.low, self._range.high
+
     def policy(self, x: Any) -> Floats:
         """The distribution that the learner plays at `x`, one entry an action.
 
@@ -202,7 +206,7 @@ class BanditEStochAd(DiscreteLearner, saved_as="BanditEStochAd"):
         """
         late = is_late(delay)
         with self._lock:
-            batch = self._read_table(X)
+            batch = self._read_table(X, learning=True)
             rows = len(batch.table)
             table = self._range.check_table(losses, rows, len(self._labels))
             if not late:
@@ -210,13 +214,15 @@ class BanditEStochAd(DiscreteLearner, saved_as="BanditEStochAd"):
                 record = joined(self._play(batch, lessons, 0, rows), len(self._labels))
                 expected = self._range.unscaled(record.expected_losses)
                 return self._result(record.choices, record.policies, table, expected)
-        given, choices = GivenRows(batch.given, rows), np.empty(rows, np.intp)
+        choices = np.empty(rows, np.intp)
         policies = np.empty_like(table)
         with backlog_for(delay) as backlog:
-            for row in range(rows):
-                action, probability = self.choose(x := given.row(row))
+            for row, (x, is_labelled) in enumerate(self._rows_served_late(batch, self.schema)):
+                action, probability = self.choose(x)
                 choices[row], policies[row] = self._labels.index[action], self.policy(x)
-                backlog.add(partial(self.learn, x, action, table[row, choices[row]], probability))
+                if is_labelled:
+                    loss = table[row, choices[row]]
+                    backlog.add(partial(self.learn, x, action, loss, probability))
         return self._result(choices, policies, table, (policies * table).sum(axis=1))
 
     def _result(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 import zlib
 from abc import abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from itertools import pairwise
@@ -24,10 +24,12 @@ from stochad._core.base.lane import Memo
 from stochad._core.base.tally import Tally
 from stochad._core.loop import Loop
 from stochad.checkpoint import Saveable
-from stochad.checkpoint.names import passed_again, restored_names, stored_names
-from stochad.data.columns import MAX_AUTO_COLUMNS, Batch, Columns
-from stochad.data.given import GivenRows
+from stochad.checkpoint.names import passed_again
+from stochad.data.encoding import Batch, encode, source_of
+from stochad.data.frames import name_of
 from stochad.data.labels import Labels
+from stochad.data.schema import Schema
+from stochad.data.table import Table, as_row, as_table
 from stochad.lanes.epochs import ColdLane
 from stochad.lanes.experts import Panel
 from stochad.lanes.lineup import Lineup
@@ -71,7 +73,8 @@ class Learner(Saveable):
             loop.cursor = self._panel.row
         self._lineup: Lineup | None = None
         self._origin = 0  # a hash of the first row learned
-        self._columns = Columns(settings.recipe.reading)
+        self._first_schema = settings.recipe.first_schema()  # in force until a row is learned
+        self._schema = self._first_schema  # the one that the lanes are built for
         if known_inputs is not None and unlabelled is not None:
             raise ValueError("give known_inputs or unlabelled, and not both")
         if known_inputs is not None:
@@ -79,8 +82,8 @@ class Learner(Saveable):
         self._known = self._read_in_advance("known_inputs", known_inputs)
         self._unlabelled = self._read_in_advance("unlabelled", unlabelled)
         space = self._cold_space()
-        if self._columns.width and len(self._labels):
-            space.check_shape(self._columns.width, len(self._labels))
+        if self._schema.width and len(self._labels):
+            space.check_shape(self._schema.width, len(self._labels))
 
     @abstractmethod
     def _problem(self, width: int) -> Problem: ...
@@ -114,12 +117,24 @@ class Learner(Saveable):
     @property
     def columns(self) -> tuple[Hashable, ...] | None:
         """The names of the features, in the order that an array must have, or None."""
-        return self._fixed_columns().names
+        return self.schema.names
 
     @property
     def width(self) -> int:
         """How many features a row has, or 0 until a row fixes it."""
-        return self._fixed_columns().width
+        return len(self.schema.fields) or self.schema.width
+
+    @property
+    def schema(self) -> Schema:
+        """For the command line: how rows are read. A prediction never changes it."""
+        return self._schema if self._loop.rounds else self._first_schema
+
+    @schema.setter
+    def schema(self, schema: Schema) -> None:
+        if self._loop.rounds:
+            self._resize(schema)
+        else:
+            self._first_schema = schema
 
     def __repr__(self) -> str:
         form = ".paper" if self._settings.paper else ""
@@ -129,12 +144,12 @@ class Learner(Saveable):
         if X is None:
             return None
         try:
-            batch = self._columns.read(X, name)
+            batch = encode(self._schema, as_table(X, name), learning=True, name=name)
         except RowError as error:
             raise ValueError(f"{name}, {error}") from None
         if not len(batch.table):
             raise ValueError(f"{name} has no rows")
-        self._columns = batch.arrivals[max(batch.arrivals)]
+        self._schema = self._first_schema = batch.schema
         return batch.table.copy()
 
     def _as_printed(self) -> None:
@@ -145,33 +160,27 @@ class Learner(Saveable):
             if rows is not None:
                 self._cold_space().check_budget(rows, len(self._labels), self._settings.max_experts)
 
-    def _fixed_columns(self) -> Columns:
-        """A prediction made before the first round fixes nothing."""
-        fixed = self._loop.rounds or self._known is not None or self._unlabelled is not None
-        return self._columns if fixed else Columns(self._columns.reading)
-
-    def _resize(self, columns: Columns) -> None:
-        """Build the lanes for these columns and the outputs now known, or grow them."""
+    def _resize(self, schema: Schema) -> None:
+        """Build the lanes for this schema and the outputs now known, or grow them."""
         self._panel.labels, lineup = self._labels, self._lineup
-        shape = (columns.width, len(self._labels))
-        if (
-            lineup
-            and columns == self._columns
-            and shape == (lineup.lane.width, lineup.lane.outputs)
-        ):
+        shape = (schema.width, len(self._labels))
+        fits = lineup is not None and shape == (lineup.lane.width, lineup.lane.outputs)
+        if fits and schema == self._schema:
             return
         with uninterrupted():
             if lineup is None or self._loop.rounds == 0:
                 self._cold_space().check_shape(*shape)
-                lineup = self._new_lineup(self._problem(columns.width))
-                self._loop.keep_tallies(self._new_tallies(columns.width))
-            else:
+                lineup = self._new_lineup(self._problem(schema.width))
+                self._loop.keep_tallies(self._new_tallies(schema.width))
+            elif not fits:
                 lineup.grow(*shape)
                 for tally in self._loop.tallies.values():
                     tally.grow(*shape)
             self._lineup = lineup
-            self._columns = self._panel.row.columns = columns
-            self._loop.attach(lineup.lane, columns.reader())
+            self._schema = self._panel.row.schema = schema
+            self._loop.attach(
+                self._loop.lane if fits and self.rounds else lineup.lane, schema.reader
+            )
 
     def _new_lineup(self, problem: Problem) -> Lineup:
         space, in_advance = self._cold_space(), (self._known, self._unlabelled)
@@ -182,38 +191,59 @@ class Learner(Saveable):
         """Before the first row fixes the shape, the lanes are those for one feature."""
         if self._lineup is not None:
             return self._lineup
-        problem = self._problem(self._columns.width or 1)
+        problem = self._problem(self._schema.width or 1)
         return self._new_lineup(replace(problem, outputs=problem.outputs or 1))
 
-    def _read_row(self, x: Any) -> Batch:
+    def _read_row(self, x: Any, learning: bool, schema: Schema | None = None) -> Batch:
         try:
-            batch = self._fixed_columns().read_row(x)
+            batch = encode(schema or self.schema, as_row(x), learning=learning, name="x")
         except RowError as error:
             raise RowError(self.rounds, error.cause) from None
-        self._warn_of_strangers(batch)
+        self._warn_of_strangers(batch.given)
         return batch
 
-    def _read_table(self, X: Any) -> Batch:
-        batch = self._fixed_columns().read(X)
-        self._warn_of_strangers(batch)
+    def _read_table(self, X: Any, learning: bool, schema: Schema | None = None) -> Batch:
+        batch = encode(schema or self.schema, as_table(X), learning=learning)
+        self._warn_of_strangers(batch.given)
         return batch
 
-    def _warn_of_strangers(self, batch: Batch) -> None:
-        first = batch.given[0] if isinstance(batch.given, list) and batch.given else batch.given
-        if self.rounds > 1 and self._columns.are_strangers_to(first):
-            known = ", ".join(self._columns.titles()[:5])
+    def _labelled(self, table: Table, y: Any) -> Schema:
+        """The schema, with the name of the series `y` as its label's unless a feature has it."""
+        name = name_of(y)
+        return self.schema if name in table.first_names() else self.schema.with_label(name)
+
+    def _warn_of_strangers(self, table: Table) -> None:
+        """A dict may have gaps, but one that shares no name with all the rows before is a slip."""
+        schema = self._schema
+        if self.rounds < 2 or not any(one.always for one in schema.fields):
+            return
+        names = table.first_names()
+        if names and all(source_of(key, names) is None for key in schema.keys):
+            known = ", ".join(schema.titles()[:5])
             warnings.warn(f"a row has none of the learned columns, such as {known}", stacklevel=5)
 
     def _load_row_slow(self, x: Any, learning: bool = False) -> None:
         """Make `x` the loop's row, where `_loop.read` could not. Only learning adds columns."""
-        batch, fixed = self._read_row(x), self._fixed_columns()
-        self._resize(batch.arrivals[0] if learning or not fixed.width else fixed)
+        batch = self._read_row(x, learning)
+        self._resize(self._schema_to_play(batch, learning))
         self._load_from_batch(batch, 0)
 
+    def _schema_to_play(self, batch: Batch, learning: bool) -> Schema:
+        """Before the first round, a prediction's own columns stand in for the learner's."""
+        return batch.arrivals[0] if learning or not self.schema.width else self.schema
+
     def _load_from_batch(self, batch: Batch, row: int) -> None:
-        self._loop.set_row(batch.table[row, : self._columns.width], batch.extras, row)
+        self._loop.set_row(batch.table[row, : self._schema.width], batch.extras, row)
         if (cursor := self._loop.cursor) is not None:
-            cursor.source, cursor.index = GivenRows(batch.given, len(batch.table)), row
+            cursor.source, cursor.index = batch.given, row
+
+    def _rows_served_late(self, batch: Batch, schema: Schema) -> Iterator[tuple[Any, bool]]:
+        """Each row for the step calls, which read it as its table does, and if it has a label."""
+        with self._lock:
+            self.schema = schema.changed(batch.notation)
+        unlabelled = batch.given.unlabelled
+        for index in range(batch.given.count):
+            yield batch.given.row(index), unlabelled is None or not unlabelled[index]
 
     def _play(self, batch: Batch, lessons: Lessons, start: int, stop: int) -> list[Record]:
         """Play checked rows from `start` to `stop`."""
@@ -222,8 +252,8 @@ class Learner(Saveable):
         edges = [start, *(row for row in batch.arrivals if start < row < stop), stop]
         records = []
         for first, last in pairwise(edges):
-            self._resize(batch.arrivals.get(first, self._columns))
-            rows = np.ascontiguousarray(batch.table[first:last, : self._columns.width])
+            self._resize(batch.arrivals.get(first, self._schema))
+            rows = np.ascontiguousarray(batch.table[first:last, : self._schema.width])
             if self._settings.paper:
                 self._cold.check_ahead(rows)
             self._load_from_batch(batch, first)
@@ -232,20 +262,22 @@ class Learner(Saveable):
             given, labels, weights, memo = lessons
             visible = np.ascontiguousarray(given[first:last, : len(self._labels)])
             weights = None if weights is None else weights[first:last]
-            played = self._loop.run(rows, visible, labels[first:last], weights, memo)
+            gaps = batch.given.unlabelled
+            unlabelled = None if gaps is None else gaps[first:last].view(np.uint8)
+            played = self._loop.run(rows, visible, labels[first:last], weights, memo, unlabelled)
             records.append(Record(*played))
         self._loop.release_batch()
         return records
 
     def _predict_rows(self, X: Any, drawing: bool) -> tuple[Indices, Floats, Floats]:
         """The draws, policies and forecasts for a table, in the lanes' order."""
-        fixed, outputs = self._fixed_columns(), len(self._labels)
-        batch = self._read_table(X)
+        outputs = len(self._labels)
+        batch = self._read_table(X, learning=False)
         if not (rows := len(batch.table)) or not outputs:
             return np.full(rows, -1), np.empty((rows, outputs)), np.empty((rows, outputs))
-        self._resize(fixed if fixed.width else batch.arrivals[0])
+        self._resize(self._schema_to_play(batch, learning=False))
         self._load_from_batch(batch, 0)
-        table = np.ascontiguousarray(batch.table[:, : self._columns.width])
+        table = np.ascontiguousarray(batch.table[:, : self._schema.width])
         block = PREDICTED_BLOCK if self._settings.space_is_saved() else 1
         try:
             return self._loop.predict_rows(table, drawing, block)
@@ -256,15 +288,6 @@ class Learner(Saveable):
         """The same for a fitted model, which must be as good at any round as a frozen one."""
         with self._lock, nullcontext() if self._lineup is None else self._cold.fitted():
             return self._predict_rows(X, drawing)
-
-    def text_columns(self) -> set[int]:
-        """For the command line: the columns in which a number's spelling must stay text."""
-        if not self._columns.categories or self._lineup is None:
-            return set()
-        rows = self._cold.past.rows()
-        categories = np.isnan(rows) & (rows.view(np.uint64) % 2 == 1)
-        mostly_text = categories.sum(axis=0) > np.isfinite(rows).sum(axis=0)
-        return {column for column in self._columns.categories if mostly_text[column]}
 
     def _identity(self) -> Identity:
         settings = self._settings
@@ -316,11 +339,11 @@ class Learner(Saveable):
 
     def play_frozen(self, lane_state: State, rounds: int) -> None:
         """For `FrozenModel`: make a new learner answer as the frozen one. It must not learn."""
-        self._resize(self._columns)
+        self._resize(self._schema)
         assert self._lineup is not None
         lane = self._lineup.frozen_lane(lane_state["member"])
         lane.restore(lane_state["state"])
-        self._loop.attach(lane, self._columns.reader())
+        self._loop.attach(lane, self._schema.reader)
         self._loop.rounds = whole_number("rounds", rounds, 1, MOST_ROUNDS)
 
     def guarantee(self) -> str:
@@ -331,7 +354,7 @@ class Learner(Saveable):
         """
         with self._lock:
             lineup = self._lineup_or_draft()
-            if self._columns.width or lineup.recipe is self._settings.recipe:
+            if self._schema.width or lineup.recipe is self._settings.recipe:
                 return guarantees.guarantee(lineup, self.rounds)
             narrow, wide = (self._new_lineup(self._problem(width)) for width in (2, 3))
             return guarantees.either(narrow, wide)
@@ -351,7 +374,7 @@ class Learner(Saveable):
         """
         alpha = open_fraction("alpha", alpha)
         with self._lock:
-            lineup, columns = self._lineup_or_draft(), self._columns.titles()
+            lineup, columns = self._lineup_or_draft(), self._schema.titles()
             return guarantees.certify(lineup, self._loop, alpha, self._in_units, columns)
 
     def leaders(self, count: int = 5) -> list[tuple[float, str]]:
@@ -370,7 +393,7 @@ class Learner(Saveable):
         with self._lock:
             if self.rounds == 0:
                 return []
-            return self._loop.lane.leaders(count, self._columns.titles(), self._labels.values)
+            return self._loop.lane.leaders(count, self._schema.titles(), self._labels.values)
 
     def supplied_objects(self) -> dict[str, Any]:
         supplied: dict[str, Any] = {
@@ -387,7 +410,7 @@ class Learner(Saveable):
 
     def _state(self) -> State:
         """A subclass adds its own attributes."""
-        columns, loop = self._fixed_columns(), self._loop
+        loop = self._loop
         tallies = loop.tallies if self.rounds else {}
         return {
             "draw_key": loop.draw_key,
@@ -401,11 +424,7 @@ class Learner(Saveable):
             "rounds": self.rounds,
             "draws": self._loop.draws,
             "loss": self._loop.loss,
-            "width": columns.width,
-            "columns": None if columns.names is None else stored_names(columns.names),
-            "most_columns": columns.most,
-            "extent": columns.extent,
-            "category_columns": sorted(columns.categories),
+            "schema": self.schema.state(),
             "known_inputs": self._known,
             "unlabelled": self._unlabelled,
             "lane": self._loop.lane.state() if self.rounds else None,
@@ -423,20 +442,9 @@ class Learner(Saveable):
         )
         if any(rows is not None and not rows.size for rows in (self._known, self._unlabelled)):
             raise ValueError("the rows given in advance are empty")
-        names, width = state["columns"], whole_number("width", state["width"], 0)
-        categories = [whole_number("a column", c, 0, width - 1) for c in state["category_columns"]]
-        self._columns = replace(
-            self._columns,
-            width=width,
-            categories=frozenset(categories),
-            most=whole_number("most_columns", state["most_columns"], 1, MAX_AUTO_COLUMNS),
-            extent=whole_number("extent", state["extent"], 0),
-            names=None if names is None else tuple(restored_names(names, supplied, "columns")),
-        )
-        if names is not None and max(1, len(names)) != self._columns.width:
-            raise ValueError("its columns do not fit its width")
+        self._schema = self._first_schema = self._schema.restored(state["schema"], supplied)
         if state["lane"] is not None:
-            self._resize(self._columns)
+            self._resize(self._schema)
             loop.lane.restore(state["lane"])
             # A tally proves nothing unless it has seen every round.
             loop.keep_tallies({name: loop.tallies[name] for name in state["tallies"]})

@@ -19,10 +19,10 @@ from stochad._core.base.lane import Memo
 from stochad._core.base.tally import Tally
 from stochad._core.loop import Loop
 from stochad.checkpoint.names import restored_names, stored_names
-from stochad.data.columns import Batch
-from stochad.data.given import GivenRows
+from stochad.data.encoding import Batch
 from stochad.data.labels import Labels
 from stochad.data.losses import LossRange, cost_matrix, mistakes
+from stochad.data.table import as_table
 from stochad.data.weights import checked_weight, checked_weights
 from stochad.guarantees.tallies import new_tallies
 from stochad.lanes.epochs import Rate
@@ -230,7 +230,7 @@ class EStochAd(DiscreteLearner, saved_as="EStochAd"):
     def _load_row(self, x: Any) -> bool:
         """Make `x` the loop's row. False if there is no class to predict yet."""
         if not self._labels.values:
-            self._read_row(x)
+            self._read_row(x, learning=False)
             return False
         if not self._loop.read(x):
             self._load_row_slow(x)
@@ -330,7 +330,7 @@ class EStochAd(DiscreteLearner, saved_as="EStochAd"):
         if given and self._loop.learn_at(x, given, label, weight, memo):
             return
         with self._lock:
-            batch, row = self._read_row(x), self.rounds
+            batch, row = self._read_row(x, learning=True), self.rounds
             try:
                 table, labels, arrivals = self._check(
                     1, None if y is None and losses is not None else [y], _one_row(losses)
@@ -367,7 +367,9 @@ class EStochAd(DiscreteLearner, saved_as="EStochAd"):
         """
         late = is_late(delay)
         with self._lock:
-            batch, known = self._read_table(X), self._labels
+            given, known = as_table(X), self._labels
+            schema = self._labelled(given, y)
+            batch = self._read_table(given, learning=True, schema=schema)
             table, labels, arrivals = self._check(len(batch.table), y, losses)
             weights = checked_weights(weights, len(table))
             if not late:
@@ -375,9 +377,13 @@ class EStochAd(DiscreteLearner, saved_as="EStochAd"):
                 return self._result(self._run(batch, lessons, arrivals), table, self._labels)
         known = known.extended(*chain.from_iterable(arrivals.values())) if arrivals else known
         with backlog_for(delay) as backlog:
-            rows, decisions = GivenRows(batch.given, len(table)), []
-            for index, label in enumerate(labels.tolist()):
-                decisions.append(decision := self.decide(x := rows.row(index)))
+            decisions = []
+            for index, (x, is_labelled) in enumerate(self._rows_served_late(batch, schema)):
+                decision = self.decide(x)
+                decisions.append(decision)
+                if not is_labelled:
+                    continue
+                label = labels.item(index)
                 truth = {"y": known.values[label]} if label >= 0 else {}
                 backlog.add(
                     partial(
@@ -451,7 +457,7 @@ class EStochAd(DiscreteLearner, saved_as="EStochAd"):
         """The round in which a class first appears. The learner played without it, and lost."""
         choice, policy, forecast = -1, [], []
         if self._labels.values:
-            self._resize(batch.arrivals.get(row, self._columns))
+            self._resize(batch.arrivals.get(row, self._schema))
             self._load_from_batch(batch, row)
             policy, forecast = self._loop.policy(), self._loop.forecast()
             self._loop.draws = 0

@@ -49,13 +49,13 @@ class DiscreteLearner(Learner):
             raise ValueError("a label's losses, 0 and 1, are outside the learner's loss_range")
         costs = self._range.scaled(costs)
         with self._lock:
-            batch = self._fixed_columns().read(X)
+            batch = self._read_table(X, learning=True)
             if labels.min() >= 0 and np.array_equal(labels, turns):
                 (record,) = self._play(
                     batch, Lessons(costs.take(labels, axis=0), labels), 0, len(X)
                 )
                 return record.choices, record.policies
-            self._resize(batch.arrivals.get(0, self._columns))
+            self._resize(batch.arrivals.get(0, self._schema))
             if self._settings.paper:
                 self._cold.check_ahead(batch.table)
             self._load_from_batch(batch, 0)

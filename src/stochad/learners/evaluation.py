@@ -8,10 +8,9 @@ import numpy as np
 
 from stochad._base.checks import RowError, number_table, open_fraction
 from stochad._base.types import Floats
-from stochad.data.frames import frame_names, is_frame, is_sparse, sparse_rows
-from stochad.data.given import GivenRows
 from stochad.data.labels import Labels, one_a_row
 from stochad.data.offers import offered_ids
+from stochad.data.table import as_table
 from stochad.guarantees.estimates import Estimate, LogSums
 from stochad.lanes.policies import chances_of
 from stochad.learners.frozen import FrozenModel
@@ -84,25 +83,28 @@ def own_chances(policy: Any, X: Any, actions: list[Hashable], items: Any) -> Flo
     """The policy's probability of each logged action."""
     count = len(actions)
     X = [None] * count if X is None else X
-    if (found := _length(X)) != count:
-        raise ValueError(f"X has {found:,} rows but the log has {count:,}")
+    table = as_table(X)
+    if table.count != count:
+        raise ValueError(f"X has {table.count:,} rows but the log has {count:,}")
     if hasattr(policy, "actions"):
         if items is not None:
             raise ValueError("items= is for a recommender; a bandit's actions are fixed")
         places = np.array(list(map(Labels(policy.actions, "action").find, actions)))
-        return np.where(places < 0, 0, policy.policy_many(X)[np.arange(count), places])
+        return np.where(places < 0, 0, policy.policy_many(table)[np.arange(count), places])
     if not (is_recommender(policy) or callable(policy)):
         raise ValueError(f"policy must be a bandit, a recommender or a function, not {policy!r}")
-    rows, chances = GivenRows(sparse_rows(X) if is_sparse(X) else X, count), np.empty(count)
+    # A flat list's cells are given as they are, and not as rows of one cell.
+    rows = X if isinstance(X, list | tuple) else table.rows()
+    chances = np.empty(count)
     offers = _offers(items, actions) if is_recommender(policy) else None
     for row, action in enumerate(actions):
         try:
             if offers is None:
-                chances[row] = chances_of(policy(rows.row(row)), "the policy").get(action, 0)
+                chances[row] = chances_of(policy(rows[row]), "the policy").get(action, 0)
             elif action not in (ids := offered_ids(offers[row])):
                 raise ValueError(f"the item {action!r} was not among those offered")
             else:
-                chances[row] = policy.policy(rows.row(row), offers[row])[ids.index(action)]
+                chances[row] = policy.policy(rows[row], offers[row])[ids.index(action)]
         except ValueError as error:
             raise RowError(row, str(error)) from error
     return chances
@@ -110,13 +112,6 @@ def own_chances(policy: Any, X: Any, actions: list[Hashable], items: Any) -> Flo
 
 def _numbers(name: str, values: Any) -> Floats:
     return number_table(name, values, 1)[:, 0]
-
-
-def _length(X: Any) -> int:
-    if isinstance(X, Mapping) or is_frame(X):
-        names = frame_names(X) if is_frame(X) else list(X)
-        return len(X[names[0]]) if names else 0
-    return X.shape[0] if is_sparse(X) else len(X)
 
 
 def _offers(items: Any, actions: list[Hashable]) -> list[Any]:

@@ -16,6 +16,7 @@ from stochad._base.seeds import Seed, key_from
 from stochad._base.types import Floats, State
 from stochad.checkpoint import KINDS, Saveable
 from stochad.checkpoint import file as checkpoint_file
+from stochad.data.schema import Schema
 
 
 class FrozenModel(Saveable, saved_as="FrozenModel"):
@@ -65,6 +66,11 @@ class FrozenModel(Saveable, saved_as="FrozenModel"):
         """A recommender's least and greatest reward."""
         return self._first.reward_range
 
+    @property
+    def loss_range(self) -> tuple[float, float]:
+        """A bandit's least and greatest loss."""
+        return self._first.loss_range
+
     def _new_copy(self) -> Any:
         learner: Any = KINDS[self._state["kind"]].from_saved_state(
             self._state["learner"], self._supplied
@@ -111,6 +117,17 @@ class FrozenModel(Saveable, saved_as="FrozenModel"):
     def width(self) -> int:
         """How many features a row has."""
         return self._first.width
+
+    @property
+    def schema(self) -> Schema:
+        """For the command line: how rows are read."""
+        return self._first.schema
+
+    @schema.setter
+    def schema(self, schema: Schema) -> None:
+        self._state = self._state | {"learner": self._state["learner"] | {"schema": schema.state()}}
+        self._first.schema = schema
+        self._idle = deque([self._first])
 
     def predict(self, x: Any) -> Any:
         """Predict one row.

@@ -16,6 +16,7 @@ from stochad._core.base.lock import Lock
 from stochad.checkpoint import Saveable
 from stochad.checkpoint.names import passed_again
 from stochad.data.offers import encoded, offered_ids
+from stochad.data.schema import Schema
 from stochad.lanes import auto_parameters
 from stochad.lanes.parameters import (
     DEVIATIONS,
@@ -80,6 +81,7 @@ class Recommender(Saveable, saved_as="Recommender"):
         self._range = number_range("reward_range", reward_range)
         self._mix, self._lock = PolicyMix(experts), Lock()
         self._key, self._draws = key_from(seed), 0
+        self.schema = Schema("auto", grows=True)
         self._build({})
 
     def _build(self, saved: Mapping[str, Any]) -> None:
@@ -100,7 +102,7 @@ class Recommender(Saveable, saved_as="Recommender"):
         return f"<Recommender after {self.rounds:,} rounds>"
 
     def _policy(self, x: Any, items: Any, ids: list[Hashable]) -> list[float]:
-        own = self._model.policy(encoded(x, ids, items))[0]
+        own = self._model.policy(encoded(self.schema, x, ids, items))[0]
         if not self._mix.experts:
             return own
         return np.minimum(self._mix.weights() @ self._mix.advice(own, x, items, ids), 1).tolist()
@@ -165,9 +167,9 @@ class Recommender(Saveable, saved_as="Recommender"):
             raise ValueError(f"the probability is {plain(probability)!r}; it must be in (0, 1]")
         place, scaled = ids.index(item), (number - low) / (high - low)
         with self._lock:
-            shown = encoded(x, [ids[place]], items)
+            shown = encoded(self.schema, x, [ids[place]], items)
             if self._mix.experts:
-                own, expected = self._model.policy(encoded(x, ids, items))
+                own, expected = self._model.policy(encoded(self.schema, x, ids, items))
                 advice = self._mix.advice(own, x, items, ids)
                 self._mix.update(advice, expected, place, scaled, chance)
             self._model.learn(shown, scaled)
@@ -226,6 +228,7 @@ class Recommender(Saveable, saved_as="Recommender"):
                 "draws": self._draws,
                 "reward_range": list(self._range),
                 "parameters": self._parameters,
+                "schema": self.schema.state(),
                 "experts": len(self._mix.experts),
                 "mix": self._mix.state(),
                 "model": self._model.state(),
@@ -239,6 +242,7 @@ class Recommender(Saveable, saved_as="Recommender"):
         learner = cls(seed=0, reward_range=state["reward_range"], experts=experts)
         learner._key = whole_number("key", state["key"], 0, 2**64 - 1)
         learner._draws = whole_number("draws", state["draws"], 0, MOST_ROUNDS)
+        learner.schema = learner.schema.restored(state["schema"], supplied)
         learner._build(state["parameters"])
         learner._model.rounds = whole_number("rounds", state["rounds"], 0, MOST_ROUNDS)
         learner._model.restore(state["model"])

@@ -16,9 +16,9 @@ from stochad._base.seeds import Seed, key_from
 from stochad._base.types import Floats, Indices, State
 from stochad._core.base.lane import Memo
 from stochad._core.loop import RegressionLoop
-from stochad.data.columns import Batch
-from stochad.data.given import GivenRows
+from stochad.data.encoding import Batch
 from stochad.data.labels import Labels
+from stochad.data.table import as_table
 from stochad.data.targets import Loss, Range, Targets
 from stochad.data.weights import checked_weight, checked_weights
 from stochad.lanes.epochs import Rate
@@ -247,11 +247,11 @@ class EStochAdRegressor(Learner, saved_as="EStochAdRegressor"):
             ):
                 self._loop.learn((y,), -1, weight, memo)
                 return
-            batch = self._read_row(x)
             try:
-                checked = targets.check([y], 1)
+                checked, schema = targets.read([[y]], 1, self.schema)
             except RowError as error:
                 raise RowError(self.rounds, error.cause) from None
+            batch = self._read_row(x, learning=True, schema=schema)
             self._run(batch, checked, np.array([weight]), memo)
 
     def _learn_function(self, x: Any, y: Any, loss: Any, weight: float, memo: Memo | None) -> None:
@@ -262,7 +262,7 @@ class EStochAdRegressor(Learner, saved_as="EStochAdRegressor"):
             raise ValueError(
                 "loss= needs a named space and target_range=, without warm= or experts="
             )
-        batch = self._read_row(x)
+        batch = self._read_row(x, learning=True)
         with self._targets.measured_by(loss, isinstance(self.space, Monotone)):
             self._run(batch, np.array([stated[0]]), np.array([weight]), memo)
 
@@ -295,18 +295,22 @@ class EStochAdRegressor(Learner, saved_as="EStochAdRegressor"):
         """
         late = is_late(delay)
         with self._lock:
-            batch = self._read_table(X)
-            targets = self._targets.check(y, len(batch.table))
+            given = as_table(X)
+            targets, schema = self._targets.read(y, given.count, self._labelled(given, y))
+            batch = self._read_table(given, learning=True, schema=schema)
             weights = checked_weights(weights, len(targets))
             if not late:
                 record = self._run(batch, targets, weights)
                 predictions = record.policies[:, 0].clip(self._loop.low, self._loop.high)
                 return RegressionRun(predictions, record.losses, record.expected_losses)
-        rows, predictions = GivenRows(batch.given, len(targets)), np.empty(len(targets))
+        predictions = np.empty(len(targets))
         with backlog_for(delay) as backlog:
-            for index, target in enumerate(targets.tolist()):
-                decision = self.decide(x := rows.row(index))
+            for index, (x, is_labelled) in enumerate(self._rows_served_late(batch, schema)):
+                decision = self.decide(x)
                 predictions[index] = decision.prediction
+                if not is_labelled:
+                    continue
+                target = targets.item(index)
                 weight = 1.0 if weights is None else weights.item(index)
                 backlog.add(partial(self.learn, x, target, decision=decision, weight=weight))
         losses = self._targets.loss.values(predictions, np.ascontiguousarray(targets))

@@ -7,9 +7,12 @@ from typing import Any
 import numpy as np
 
 from stochad._base.types import Floats, Indices
-from stochad.data.columns import Columns
+from stochad.data.encoding import encode
+from stochad.data.fields import Field
 from stochad.data.labels import Labels
 from stochad.data.losses import cost_matrix, loss_table, mistakes
+from stochad.data.schema import Schema
+from stochad.data.table import as_table
 from stochad.spaces.auto import Auto
 from stochad.spaces.base import Best, Hypothesis
 from stochad.spaces.custom import as_space
@@ -57,15 +60,14 @@ def best_in_hindsight(
     """
     if isinstance(space, Auto):
         raise ValueError("Auto is a mix and has no best member; its guarantee is against Stumps()")
-    batch = Columns().read(X)
+    batch = encode(Schema(), as_table(X), learning=True)
     if regression or isinstance(space, Linear | Monotone):
         best = best_regressor(space, batch.table, y, **regression)
     else:
         best = _best_classifier(space, batch.table, y, losses, classes, costs, interval)
-    columns = batch.arrivals[0]
-    if columns.names is None or best.hypothesis is None:
+    if not batch.schema.is_named or best.hypothesis is None:
         return best
-    return replace(best, hypothesis=OnNamedColumns(best.hypothesis, columns))
+    return replace(best, hypothesis=OnNamedColumns(best.hypothesis, batch.schema.fields))
 
 
 @dataclass(frozen=True)
@@ -73,10 +75,17 @@ class OnNamedColumns(Hypothesis):
     """A hypothesis that was found on a frame, and so matches columns by name."""
 
     rule: Hypothesis
-    columns: Columns
+    fields: tuple[Field, ...]
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "columns" in state:  # as pickles of format 1 and 2 have it
+            fields = Schema().with_names(state["columns"].names, 0).fields
+            state = {"rule": state["rule"], "fields": fields}
+        vars(self).update(state)
 
     def predict(self, Z: Any) -> Indices:
-        return self.rule.predict(self.columns.read(Z, "Z").table)
+        schema = Schema(fields=self.fields, is_named=True)
+        return self.rule.predict(encode(schema, as_table(Z, "Z"), learning=False, name="Z").table)
 
     def describe(self, columns: Sequence[str], classes: Sequence[Hashable]) -> str:
         return self.rule.describe(columns, classes)

@@ -4,7 +4,7 @@ import numpy as np
 from typing_extensions import disjoint_base
 
 from stochad._base.types import Indices, State
-from stochad._core.base.rows import ExtrasCursor
+from stochad._core.base.extras import ExtrasCursor
 
 WEIGHT: np.dtype[Any]
 

@@ -3,9 +3,9 @@ from typing import final
 from typing_extensions import disjoint_base
 
 from stochad._base.types import Floats
+from stochad._core.base.extras import ExtrasCursor
 from stochad._core.base.lane import Lane, VotingLane
 from stochad._core.base.losses import TargetLoss
-from stochad._core.base.rows import ExtrasCursor
 
 @final
 class AutoClassifierLane(VotingLane):

@@ -1,13 +1,14 @@
-from collections.abc import Hashable
 from typing import Any, final
 
 from stochad._base.types import State
+from stochad._core.base.fields import FieldReader, Findings
 
 @final
 class Rows:
-    def read(
-        self, context: Any, ids: list[str], features: list[Any]
-    ) -> tuple[int, Hashable] | None: ...
+    def __new__(cls, field: FieldReader) -> Rows: ...
+    @property
+    def findings(self) -> Findings: ...
+    def read(self, context: Any, ids: list[str], features: list[Any]) -> int | None: ...
 
 @final
 class RewardModel:

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 from typing import final
 
 from stochad._base.types import Floats, State
-from stochad._core.base.rows import ExtrasCursor
+from stochad._core.base.extras import ExtrasCursor
 
 @final
 class Stacker:

@@ -9,6 +9,7 @@ import numpy as np
 
 from stochad._base.types import State
 from stochad.checkpoint import file as checkpoint_file
+from stochad.checkpoint.migrations import converted
 from stochad.checkpoint.migrations.parts import (
     BANDIT,
     CLASSIFIER,
@@ -18,6 +19,7 @@ from stochad.checkpoint.migrations.parts import (
     space_name,
     target_models,
 )
+from stochad.checkpoint.migrations.schemas import add_schema, empty_schema
 
 # In format 2 these kept a learner from format 1 to its old rules. None of its answers rests on one.
 OLD_RULES = [
@@ -30,18 +32,33 @@ LEAST_TRUST = 1e-100
 
 def upgrade(file: State) -> None:
     kind, learner = file["kind"], file["learner"]
+    run = (file["extra"] or {}).get("run")
     if kind == "FrozenModel":
         model = checkpoint_file.unpacked(learner["model"])
         if model["kind"] in WITH_LANES:
-            _upgrade_frozen(model)
-            learner["model"] = checkpoint_file.packed(model)
+            _upgrade_frozen(model, run)
+        else:
+            model["learner"]["schema"] = empty_schema("plain")
+        learner["model"] = checkpoint_file.packed(model)
     elif kind in WITH_LANES:
         if learner["lane"] is not None:
             learner["lane"] = _upgraded_lane(kind, learner, learner["lane"])
-        _upgrade_learner(learner)
+        _upgrade_learner(learner, run)
+    elif kind == "Recommender":
+        learner["schema"] = empty_schema("plain")
+    if run is not None:
+        _upgrade_run(run)
 
 
-def _upgrade_frozen(model: State) -> None:
+def _upgrade_run(run: State) -> None:
+    """What it said of columns is now in the schema."""
+    del run["kinds"], run["layout"]["kinds"], run["layout"]["decimal"]
+    run["settings"]["date_order"] = None
+    run["files"] = [converted.MARK + digest for digest in run["files"]]
+    run["position"]["digest"] = converted.MARK + run["position"]["digest"]
+
+
+def _upgrade_frozen(model: State, run: State | None) -> None:
     kind, learner, lane = model["kind"], model["learner"], model["lane"]
     member = None
     if space_name(learner) == "Auto":
@@ -55,7 +72,7 @@ def _upgrade_frozen(model: State) -> None:
         _upgrade_cold(lane)
         member = 0
     model["lane"] = {"member": member, "state": lane}
-    _upgrade_learner(learner)
+    _upgrade_learner(learner, run)
 
 
 def _is_gaussian(learner: State, lane: State) -> bool:
@@ -63,17 +80,15 @@ def _is_gaussian(learner: State, lane: State) -> bool:
     return space_name(learner) == "Halfspaces" and "current" in lane
 
 
-def _upgrade_learner(learner: State) -> None:
+def _upgrade_learner(learner: State, run: State | None) -> None:
     """All but the lanes, which must be upgraded first."""
     settings = learner["settings"]
     parameters = settings["parameters"]
     settings["needs_grid"] = space_name(learner) == "Halfspaces" and not parameters
     tally = learner.pop("tally")
     learner["tallies"] = {} if tally is None else {"stumps": tally}
-    learner["category_columns"] = []
+    add_schema(learner, run)
     if space_name(learner) == "Auto":
-        if not parameters["reads_anything"]:
-            learner["category_columns"] = list(range(learner["width"]))
         for name in OLD_RULES:
             parameters.pop(name, None)
 

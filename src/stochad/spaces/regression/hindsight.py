@@ -8,6 +8,7 @@ import numpy as np
 from stochad._base.interrupts import interruptibly
 from stochad._base.types import Floats, Indices
 from stochad._core.base.losses import TargetLoss
+from stochad.data.schema import Schema
 from stochad.data.targets import Loss, Range, Targets
 from stochad.spaces.base import Best
 from stochad.spaces.cuts.pieces import cuts_between
@@ -34,7 +35,8 @@ def best_regressor(
     For `Linear` it is the best of all affine functions, whether or not it keeps to the range.
     """
     targets = Targets(loss, target_range, quantile)
-    values, measure = targets.check(y, len(rows)), targets.loss
+    values, _ = targets.read(y, len(rows), Schema())
+    measure = targets.loss
     if isinstance(space, Finite):
         low, high = targets.stated or (-np.inf, np.inf)
         functions = real_functions(space)
