@@ -122,7 +122,7 @@ def test_other_formats_give_the_csv_s_result(cli, kind):
     assert forecasts("model") == forecasts("whole")
     assert cli("run rows --task bandit --json")["rounds"] == 400
     Path("rows").write_bytes(Path("rows").read_bytes()[:-25])
-    assert "rows: " in cli("run rows", 1)
+    assert "error: rows" in cli("run rows", 1)
 
 
 @pytest.mark.parametrize(
@@ -163,13 +163,11 @@ def test_every_row_of_an_ordinary_table_is_learned(cli, text, rounds, features):
     ("text", "words"),
     [
         ("".join(f"{i},{i % 30 / 10}\n" for i in range(200)), "--task regress"),
-        ("1,no\n2,yes\n3,?\n" * 20, "may mark a gap"),
         ("1,'-1'\n2,'1'\n" * 20, "single quotes"),
-        ("1,a\n" * 50 + "1,b\n" * 50, "sorted by class"),
-        ("a\t1\t0\n" * 20 + '"big\t1\t0\n' + "b\t2\t1\n" * 9 + '5"\t2\t1\n', "look like rows"),
+        ("a\t1\t0\n" * 20 + '"big\t1\t0\n' + "b\t2\t1\n" * 9 + '5"\t2\t1\n', "a stray quote"),
         ("My export\n" + "1,2,0\n3,4,1\n" * 20, "above line 2"),
     ],
-    ids=["quantity", "question mark", "quotes", "sorted", "stray quote", "title"],
+    ids=["quantity", "quotes", "stray quote", "title"],
 )
 def test_a_result_that_may_mislead_gets_a_note(cli, text, words):
     Path("rows").write_text(text)

@@ -1,21 +1,29 @@
+import bz2
 import csv
 import gzip
 import io
+import lzma
 import math
 import sys
 import tracemalloc
+from contextlib import closing
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from stochad._base.cells import tidy
+from stochad._base.limits import MOST_CHARACTERS, MOST_COLUMNS
+from stochad.cli.doubts import note_doubts
+from stochad.cli.feedback import LabelColumn
 from stochad.cli.files import lines as lines_module
-from stochad.cli.files.columns import Categories, LabelColumn, Notation, Numbers
-from stochad.cli.files.doubts import doubt
-from stochad.cli.files.layout import MAX_COLUMNS, find_layout
-from stochad.cli.files.lines import MAX_LINE, FileError, Lines
-from stochad.cli.files.table import TableReader
+from stochad.cli.files.reader import FileError, ReadOptions
+from stochad.cli.source import open_source
+from stochad.data.encoding import encode
+from stochad.data.schema import Schema
+
+pytestmark = pytest.mark.filterwarnings("ignore:standard input")
 
 NAMES = ["length", "width", "label"]
 ROWS = [[1.5, -2.25, 0], [1234.5, 0.125, 1], [-3.0, 1.234, 1], [7.0, 8.5, 0], [0.5, 2e-07, 1]]
@@ -31,35 +39,39 @@ def each_field(change, text=CLEAN):
     return "".join(",".join(map(change, line.split(","))) + "\n" for line in text.splitlines())
 
 
-def batches(lines, most, similar="refuse", encoding=None, **options):
-    layout, _ = find_layout(lines, **options)
-    notation = Notation(layout, options.get("missing", ()))
-    *features, last = enumerate(layout.kinds)
-    columns = [
-        Numbers(i, notation) if kind == "number" else Categories(i, notation, kind == "empty")
-        for i, kind in features
-    ]
-    columns.append(LabelColumn(last[0], notation, numeric=last[1] == "number", similar=similar))
-    table = TableReader(lines, layout, columns)
-    while batch := table.read(most):
-        yield layout, batch
+def opened(path, similar="refuse", **options):
+    schema = Schema("auto", True, similar_labels=similar)
+    source = open_source(str(path), ReadOptions(**options), schema)
+    source.choose_features({"label": source.reader.names[-1]})
+    return closing(source)
+
+
+def rows_of(source, most):
+    """Each row's line, and its cells: a number as a learner gets it, None for a gap, or text."""
+    labels = LabelColumn(source, source.reader.names[-1], "it is needed")
+    schema = source.schema
+    while block := source.reader.read(most):
+        table = source.inputs(block)
+        with source.locating(block):
+            batch = encode(schema, table, learning=True)
+        schema = batch.schema
+        encoded = batch.table[:, : len(source.features)]
+        gaps = encoded.view(np.uint64) == np.array(np.nan).view(np.uint64)
+        for index, label in enumerate(labels.read(block)):
+            texts = [table.row(index).get(name) for name in source.features]
+            cells = zip(encoded[index].tolist(), gaps[index], texts, strict=True)
+            row = [None if gap else tidy(text) if x != x else x for x, gap, text in cells]
+            yield block.lines[index], [*row, label]
 
 
 def read(content, most=10_000, **options):
-    """The names, the rows and their line numbers, read from standard input."""
-    stream = io.BufferedReader(
-        io.BytesIO(content.encode() if isinstance(content, str) else content)
-    )
-    names, rows, numbers = None, [], []
+    """The names, the rows, their lines and what was passed over, read from standard input."""
+    content = content.encode() if isinstance(content, str) else content
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(sys, "stdin", io.TextIOWrapper(stream))
-        with Lines("-", options.get("encoding")) as lines:
-            for layout, batch in batches(lines, most, **options):
-                names = layout.names
-                numbers += batch.lines
-                for row in zip(*(values.tolist() for values in batch.values.values()), strict=True):
-                    rows.append([None if cell != cell else cell for cell in row])
-    return names, rows, numbers
+        patch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(content))))
+        with opened("-", **options) as source:
+            found = dict(rows_of(source, most))
+    return source.reader.names, list(found.values()), list(found), dict(source.reader.passed_over)
 
 
 def outcome(content, most):
@@ -107,6 +119,8 @@ SAME_TABLE = {
     "delimiter after rows only": "length,width,label\n" + BODY.replace("\n", ",\n"),
     "labels as decimals": CLEAN.replace("0.125,1", "0.125,1.0"),
     "gzip": gzip.compress(CLEAN.encode()),
+    "bzip2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
     "gzip in two members": gzip.compress(CLEAN[:30].encode()) + gzip.compress(CLEAN[30:].encode()),
     "all at once": gzip.compress(
         ("Maße, März\n\n" + european(CLEAN)).replace("\n", "\r\n").encode("utf-16")
@@ -146,7 +160,7 @@ def test_numbered_columns_are_a_header(header):
 @pytest.mark.parametrize("most", [1, 100])
 @pytest.mark.parametrize("part", [CLEAN, "colour,label\nred,yes\nblue,no\nred,no\n"])
 def test_files_can_be_joined_end_to_end(part, most):
-    names, rows, _ = read(part)
+    names, rows, *_ = read(part)
     assert read(part + "\ufeff" + part + part, most)[:2] == (names, rows * 3)
 
 
@@ -166,7 +180,7 @@ def test_text_gaps_and_line_numbers(most):
         'age,city,member,label\n31,"Paris, TX",TRUE,yes\n\n,"two\nlines",false,none\n'
         "NA,,true, yes \n?,Ko\u0308ln\x00,False,none\n5,1_000,true,yes\n"
     )
-    assert read(content, most)[1:] == (
+    assert read(content, most)[1:3] == (
         [
             [31, "Paris, TX", 1, "yes"],
             [None, "two\nlines", 0, "none"],
@@ -179,15 +193,19 @@ def test_text_gaps_and_line_numbers(most):
 
 
 def test_encodings_without_a_mark():
-    assert read("x,label\n1,café\n".encode("cp1252"))[1] == [[1, "café"]]
+    with pytest.warns(UserWarning, match="Windows-1252.*--encoding"):
+        assert read("x,label\n1,café\n".encode("cp1252"))[1] == [[1, "café"]]
     assert read("x,label\n1,да\n".encode("cp1251"), encoding="cp1251")[1] == [[1, "да"]]
 
 
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
 @pytest.mark.parametrize("packed", [False, True])
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-8"])
-def test_ascii_decides_nothing(encoding, packed):
-    content = ("x,label\n" + "1,tea\n" * 100_000 + "2,café €\n").encode(encoding)
-    assert read(gzip.compress(content) if packed else content)[1][-1] == [2, "café €"]
+def test_a_file_s_first_accent_may_come_late(tmp_path, encoding, packed):
+    content = ("x,label\n" + f"1,{'tea' * 50}\n" * 5000 + "2,café €\n").encode(encoding)
+    (tmp_path / "rows").write_bytes(gzip.compress(content) if packed else content)
+    with opened(tmp_path / "rows") as source:
+        assert list(rows_of(source, 10_000))[-1] == (5002, [2, "café €"])
 
 
 @given(
@@ -204,17 +222,10 @@ def test_short_and_odd_cells_are_read_in_any_one_encoding(words, copies, encodin
         assert read(text.encode(encoding), similar="keep")[1] == rows
 
 
-@pytest.mark.parametrize(
-    ("first", "second", "between", "message"),
-    [
-        ("utf-8", "cp1252", 200, "line 203: .*another encoding"),
-        ("cp1252", "utf-8", 200, "line 203: this line is UTF-8"),
-        ("utf-8", "cp1252", 0, "line 2: this line is UTF-8"),
-    ],
-)
-def test_mixed_encodings_are_refused_at_their_line(first, second, between, message):
-    content = "x,label\n1,café\n".encode(first) + b"1,tea\n" * between + "2,thé\n".encode(second)
-    with pytest.raises(FileError, match=message):
+def test_a_pipe_that_leaves_its_encoding_is_refused_at_that_line(monkeypatch):
+    monkeypatch.setattr(lines_module, "BLOCK_BYTES", 1000)
+    content = "x,label\n1,café\n".encode() + b"1,tea\n" * 3000 + "2,thé\n".encode("cp1252")
+    with pytest.raises(FileError, match=r"line 3003: .*--encoding"):
         read(content)
 
 
@@ -231,7 +242,7 @@ def test_what_first_appears_after_the_first_lines():
 
 def test_three_decimals():
     assert read("x;label\n1,234;0\n")[1] == read("x;label\n1.234;0\n")[1] == [[1.234, 0]]
-    assert read("x\tlabel\n1,234\t0\n", decimal=".")[1] == [[1234, 0]]
+    assert read("x\tlabel\n1,234\t0\n", decimal="point")[1] == [[1234, 0]]
 
 
 def test_similar_labels_can_be_merged_or_kept():
@@ -262,18 +273,25 @@ FAULTS = [
     (CLEAN + "1,x,0\ny,2,0\n1,2\n", "line 7, column 2"),
     (CLEAN + '1,"2,0\n1,2,0\n', "line 7: a quote opens"),
     (CLEAN + '1,"2,0\n' + "1,2,0\n" * 30_000, "line 7: a quote opens"),
-    ("length,width,label\ncm,,-\n" + BODY, "line 2, .*units"),
     ("length,label\n" + BODY, "line 1, .*has 3 columns"),
     ("1,2\n" + BODY, "line 1, .*has 3 columns"),
     ("abc,2,1\n" + BODY, "line 1, column 1: .*--header 1"),
     ("x,label\nabc,ham\n1,ham\n2,spam\n3,ham\n", "line 2, column 1"),
     ("x,x,label\n" + BODY, "line 1: columns 1 and 2 are both named 'x'"),
     ("x,label\n1,yes\n2,no\n3,Yes\n", "line 4, .*'Yes' and 'yes' differ only in letter case"),
-    ("x\tlabel\n1,234\t0\n", "line 2, .*could be 1234 or 1.234"),
-    (european(CLEAN) + "1.5;2;0\n", "line 7, column 1 .*decimal comma"),
+    ("x\tlabel\n1,234\t0\n", "line 2, .*ambiguous.*--decimal"),
+    (european(CLEAN) + "1;2.5;0\n", "column 2 .*written both ways"),
+    ("day,label\n01/02/2024,0\n03/04/2024,1\n", "line 2, column 1 .*--date-order"),
+    ("city,x,label\n" + "Leeds,1,0\nYork,2,1\n" * 9 + "Lee", "line 20, column 2"),
+    (CLEAN + "# more to come\n" + BODY, "line 7, column 2"),
+    ('{"x": 1, "y": 0}\n\n[1, 0]\n', "line 3: .*not one JSON object"),
+    ('{"x": 1, "y": 0}\n{"x": Infinity, "y": 0}\n', "line 2, column 1 .*infinite"),
+    ('{"x": 1, "y": 0}\n{"x": 1, "y": [0]}\n', "line 2, column 2 .*is no label"),
+    ('{"x": 1, "y": 0}\n' + "[" * 100_000, "line 2: .*not one JSON object"),
+    ("[1, 0]\n[2, 1]\n", "JSON arrays"),
     ("x,label\n" + "".join(f"1,c{i}\n" for i in range(1001)), "line 1002, .*limit of 1,000"),
-    (",".join("1" * (MAX_COLUMNS + 1)), "limit of 10,000"),
-    (CLEAN + "1" * (MAX_LINE + 1) + "\n", "line 7: .*limit of 1,000,000"),
+    (",".join("1" * (MOST_COLUMNS + 1)), "limit of 10,000"),
+    (CLEAN + "1" * (MOST_CHARACTERS + 1) + "\n", "line 7: .*limit of 1,000,000"),
     (gzip.compress(CLEAN.encode())[:-12], "cut short"),
     (gzip.compress(CLEAN.encode())[:-8] + bytes(8), "damaged"),
     (CLEAN.encode("utf-16")[:-1], "damaged"),
@@ -291,30 +309,84 @@ def test_a_fault_is_named_with_its_place(content, message, most):
         read(content, most)
 
 
-def test_an_endless_line_is_not_read_whole(tmp_path):
-    path = tmp_path / "long.csv"
-    path.write_bytes(b"1," * (4 * MAX_LINE))
-    with Lines(str(path)) as lines:
-        with pytest.raises(FileError, match=r"line 1: .*limit"):
-            find_layout(lines)
-        assert lines.position() < 2 * MAX_LINE
+def test_an_endless_line_is_not_read_whole(monkeypatch):
+    stream = io.BytesIO(b"1," * (20 * MOST_CHARACTERS))
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(stream)))
+    with pytest.raises(FileError, match=r"line 1: .*limit"):
+        opened("-")
+    assert stream.tell() < 10 * MOST_CHARACTERS
 
 
-def test_memory_is_flat(tmp_path, monkeypatch):
+@pytest.mark.parametrize("rows", [BODY, '{"length": 1.5, "label": 0}\n' * len(ROWS)])
+def test_memory_is_flat(tmp_path, monkeypatch, rows):
     monkeypatch.setattr(lines_module, "BLOCK_BYTES", 2**14)
+    monkeypatch.setattr(lines_module, "HEAD_BYTES", 2**14)
 
     def peak(copies):
-        path = tmp_path / "rows.csv.gz"
-        path.write_bytes(gzip.compress((CLEAN + BODY * copies).encode()))
+        path = tmp_path / "rows.gz"
+        path.write_bytes(gzip.compress((rows * copies).encode()))
         tracemalloc.start()
-        with Lines(str(path)) as lines:
-            count = sum(len(batch.lines) for _, batch in batches(lines, 10**9))
+        with opened(path) as source:
+            count = sum(len(block.lines) for block in source.blocks())
         most = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
-        assert count == len(ROWS) * (copies + 1)
+        assert count == len(ROWS) * copies
         return most
 
-    assert peak(20_000) < 1.2 * peak(1000)
+    peak(1)  # loads the libraries
+    assert peak(20_000) < 1.2 * peak(2000)
+
+
+SHOPS = [[f"shop {'abc'[t % 3]}", t % 7 + 1, 10 * (t % 7) + t % 3] for t in range(40)]
+SALES = "".join(",".join(map(str, row)) + "\n" for row in SHOPS)
+TITLES = "shop,units,sales\n"
+
+
+@pytest.mark.parametrize("most", [1, 7, 10_000])
+@pytest.mark.parametrize(
+    ("content", "passed_over"),
+    [
+        (TITLES + SALES + "Total,155,1189\n", {"totals": 1}),
+        (TITLES + "Grand total:,155,1189\n" + SALES, {"totals": 1}),
+        (TITLES + SALES + "\nTOTAL,,1189\n", {"totals": 1}),
+        (TITLES + ",kg,EUR\n,mean,sum\n" + SALES, {"units": 2}),
+        ("Station 4,B,v2\n" + TITLES + ",(kg),[EUR]\n" + SALES, {"units": 1}),
+        (TITLES + SALES + "Source: our tills, and estimates\n1. Provisional\n", {"footnotes": 2}),
+        (TITLES + SALES + ",,\n* Provisional,,\n", {"footnotes": 1}),
+        (TITLES + SALES + "Total,155,1189\n\n(40 rows)\n", {"totals": 1, "footnotes": 1}),
+    ],
+    ids=lambda value: "-".join(value) if isinstance(value, dict) else "table",
+)
+def test_totals_units_and_footnotes_are_passed_over_and_counted(content, passed_over, most):
+    names, rows, _, counts = read(content, most)
+    assert (names, rows, counts) == (["shop", "units", "sales"], SHOPS, passed_over)
+
+
+@pytest.mark.parametrize("last", ["Total,3,21", "Totally new,99,999"])
+def test_a_row_that_only_sounds_like_a_total_is_kept(last):
+    assert len(read(f"{TITLES}{SALES}{last}\n")[1]) == 41
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+@pytest.mark.parametrize("apart", [1, 20])
+def test_stray_quotes_swallow_no_row(delimiter, apart):
+    rows = [[f"part {t}", t, t % 2] for t in range(40)]
+    rows[5][0], rows[5 + apart][0] = '"boxed', 'pipe 12"'
+    content = "".join(delimiter.join(map(str, row)) + "\n" for row in [NAMES, *rows])
+    with pytest.warns(UserWarning, match="line 7: a stray quote"):
+        assert read(content)[1] == rows
+
+
+def test_tsv_has_quotes_only_as_a_spreadsheet_writes_them():
+    content = 'text\tlabel\n"Go" he said\t0\n"a ""b""\tc"\t1\n"open\t0\n'
+    assert read(content)[1] == [['"Go" he said', 0], ['a "b"\tc', 1], ['"open', 0]]
+
+
+@pytest.mark.parametrize("most", [1, 10_000])
+def test_a_late_row_settles_a_column_for_all(most):
+    content = "amount\tlabel\n" + "1,234\t0\n" * 1200
+    assert read(content + "1,5\t1\n", most)[1][0] == [1.234, 0]
+    assert read(content + "1,234,567\t1\n", most)[1][0] == [1234, 0]
 
 
 WORDS = st.text('abé字 ,;"\n\t', max_size=6).map(lambda word: f"w{word}w")
@@ -336,7 +408,7 @@ def test_what_csv_writes_is_read_back_in_any_chunks(
     csv.writer(text, delimiter=delimiter, quoting=quoting).writerows([NAMES, *rows])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(lines_module, "BLOCK_BYTES", block)
-        names, found, _ = read(text.getvalue().encode(encoding), most)
+        names, found, *_ = read(text.getvalue().encode(encoding), most)
     assert (names, found) == (NAMES, [list(row) for row in rows])
 
 
@@ -345,52 +417,20 @@ def test_any_text_gives_one_answer_or_one_error(pieces):
     assert outcome("".join(pieces), 1) == outcome("".join(pieces), 100)
 
 
-CELLS = [
-    "1",
-    "1,5",
-    "2.5",
-    "",
-    " ",
-    "NA",
-    "+nan",
-    "1_0",
-    "x",
-    '"1"',
-    '"a;b"',
-    ' "1"',
-    '"',
-    'a"',
-    '""',
-]
-
-
-@given(
-    first=st.sampled_from(["1,5;a;0", "1.5;a;0", "1;2;0"]),
-    rows=st.lists(st.lists(st.sampled_from(CELLS), min_size=2, max_size=2), max_size=4),
-    most=st.integers(1, 9),
-)
-def test_numpys_reader_agrees_with_csv(first, rows, most):
-    content = "a;b;label\n" + f"{first}\n" * 5 + "".join(f"{a};{b};1\n" for a, b in rows)
-    found = outcome(content, most)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(TableReader, "_read_regular", lambda *arguments: None)
-        assert found == outcome(content, 100)
-
-
 @pytest.mark.parametrize(
-    ("cells", "as_text", "words"),
+    ("cells", "words"),
     [
-        ([f"user{i}" for i in range(30)], True, "identifier"),
-        ([str(i) for i in range(30)], False, "counts the rows"),
-        (["31/01/2024", "01/02/2024"], True, "dates"),
-        (["$1.50", "$2"], True, "unit"),
-        (["Red", "red", "blue"], True, "both 'Red' and 'red'"),
+        ([f"user{i}" for i in range(30)], "identifier"),
+        (list(range(30)), "counts the rows"),
+        (["Red", "red", "blue"], "both 'Red' and 'red'"),
+        (["red", "blue", ""] * 20, ""),
+        ([math.sqrt(i) for i in range(50)], ""),
+        ([f"${i}.50" for i in range(50)], ""),
     ],
 )
-def test_doubtful_columns(cells, as_text, words):
-    assert words in doubt(cells, as_text)
-
-
-def test_ordinary_columns_raise_no_doubt():
-    assert doubt(["red", "blue", ""] * 20, True) is None
-    assert doubt([str(math.sqrt(i)) for i in range(50)], False) is None
+def test_doubtful_columns(tmp_path, capsys, cells, words):
+    (tmp_path / "rows").write_text("x,label\n" + "".join(f"{cell},0\n" for cell in cells))
+    with opened(tmp_path / "rows") as source:
+        note_doubts(source.reader, ["x"], source.schema)
+    said = capsys.readouterr().err
+    assert words in said if words else not said

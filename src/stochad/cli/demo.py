@@ -9,7 +9,7 @@ import tempfile
 import numpy as np
 
 from stochad.cli import run
-from stochad.cli.source import count
+from stochad.cli.options import count
 from stochad.cli.terminal import UsageError
 
 NOISE = 0.1

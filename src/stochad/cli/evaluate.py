@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import argparse
 import sys
+from contextlib import closing
+from typing import Any
 
-from stochad._base.checks import RowError
-from stochad.cli import logged, source
-from stochad.cli.files.lines import FileError, Lines
+from stochad.cli import logged, options
+from stochad.cli.files.reader import FileError, ReadOptions
 from stochad.cli.models import Model
 from stochad.cli.report import show
+from stochad.cli.source import open_source
+from stochad.cli.tasks import all_labels
 from stochad.cli.terminal import UsageError, progress_bar
 from stochad.learners.evaluation import own_chances
 
@@ -19,42 +22,43 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("model", metavar="MODEL", help="a saved bandit or recommender, frozen or not")
     add("--alpha", type=float, default=0.05, help="the interval's risk (default: 0.05)")
     add("--json", action="store_true", help="print one JSON object")
-    logged.add_arguments(parser, "the log")
-    source.add_arguments(parser, "LOG")
+    options.add_log(parser, "the log")
+    options.add_reading(parser, "LOG")
 
 
 def main(args: argparse.Namespace) -> int:
     if not 0 < args.alpha < 1:
         raise UsageError("--alpha must lie strictly between 0 and 1")
     model = Model(args.model)
+    learner = model.learner
     if model.kind not in ("BanditEStochAd", "Recommender"):
         raise FileError(args.model, "it holds no bandit or recommender")
-    with Lines(args.file, args.encoding) as lines:
-        rows, span = model.source(lines, args), getattr(model.learner, "reward_range", None)
-        for name in logged.COLUMN_OPTIONS:
-            trained_with = model.saved and model.saved.settings.get(name)
-            if getattr(args, name) is None and trained_with in rows.layout.names:
-                setattr(args, name, trained_with)
-        span = args.loss_range or span or (model.saved and model.saved.settings["loss_range"])
-        log = logged.Log(rows, logged.logged_columns(rows, args, required=True), span)
-        roles = [log.actions, *log.others]
-        features, offer = model.features(rows, [column.index for column in roles]), None
-        if model.kind == "Recommender":
-            offer = rows.all_labels(log.actions, "finding items")
+    is_recommender = model.kind == "Recommender"
+    span = args.loss_range or (learner.reward_range if is_recommender else learner.loss_range)
+    reading = options.record_of(ReadOptions, args)
+    with closing(open_source(args.file, reading, learner.schema)) as source:
+        roles = logged.log_roles(source, args, required=True)
+        source.choose_features(roles)
+        learner.schema = source.schema
+        log = logged.Log(source, roles, span)
+        offer = None
+        if is_recommender:
+            offer = all_labels(source, log.actions)
         else:
-            log.actions.declare(model.learner.actions)
-        with progress_bar(lines, "evaluating") as advance:
-            for batch in rows.batches([*features, *roles]):
-                actions, outcomes, chances = log.read(batch)
-                X = model.inputs(rows, features, batch)
-                try:
-                    own = own_chances(model.learner, X, actions.tolist(), offer)
-                except RowError as error:
-                    raise FileError(lines.name, error.cause, batch.lines[error.row]) from None
+            log.actions.declare(learner.actions)
+        with progress_bar(source.reader, "evaluating") as advance:
+            for block in source.blocks():
+                actions, outcomes, chances = (column.read(block) for column in log.columns)
+                X: Any = source.inputs(block)
+                if is_recommender and not source.features:
+                    X = None
+                with source.locating(block):
+                    own = own_chances(learner, X, actions.tolist(), offer)
                 log.sums.add(own, chances, outcomes)
                 advance()
     if not log.sums.rows:
-        raise rows.error("it has a header but no rows")
+        raise source.reader.error("it has a header but no rows")
+    source.note_passed_over()
     facts, sections = log.summary(args.alpha)
     facts = {"rows": log.sums.rows, **facts} if args.json else {}
     show(facts, {"rows": [f"{log.sums.rows:,}"], **sections}, sys.stdout)

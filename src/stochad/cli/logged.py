@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import argparse
 import dataclasses
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,61 +12,35 @@ import numpy as np
 import stochad
 from stochad._base.saved import saved_array
 from stochad._base.types import Floats, State
-from stochad.cli.files.columns import Column, Numbers
+from stochad.cli.feedback import LabelColumn, NumberColumn
 from stochad.cli.files.predictions import shown
-from stochad.cli.files.table import FileBatch
+from stochad.cli.job import Job
+from stochad.cli.options import LOG_ROLES
 from stochad.cli.scores import Summary
 from stochad.cli.source import Source
 from stochad.cli.tasks import Played, WithClasses
 from stochad.cli.terminal import UsageError, say
+from stochad.data.table import Table
 from stochad.guarantees.estimates import LogSums, importance_weights
 
-_ROLES = ("action", "loss", "reward", "probability")
-COLUMN_OPTIONS = [f"{role}_column" for role in _ROLES]
 _NEEDS = "--action-column, --probability-column, and --loss-column or --reward-column"
-
-
-def add_arguments(parser: argparse.ArgumentParser, title: str) -> None:
-    add = parser.add_argument_group(title).add_argument
-    add("--action-column", metavar="COLUMN", help="the action that was tried")
-    add("--loss-column", metavar="COLUMN", help="its loss")
-    add("--reward-column", metavar="COLUMN", help="or its reward")
-    add("--probability-column", metavar="COLUMN", help="the chance that it had of being tried")
-    add("--loss-range", type=float, nargs=2, metavar=("LOW", "HIGH"),
-        help="the range of the loss or reward (default: 0 1)")  # fmt: skip
 
 
 class Log:
     """The three columns of a log. `noun` says whether its outcomes are losses or rewards."""
 
-    def __init__(
-        self, source: Source, names: dict[str, str], span: Any, similar: str = "refuse"
-    ) -> None:
-        places = {role: source.index(name, f"--{role}-column") for role, name in names.items()}
+    def __init__(self, source: Source, roles: Mapping[str, str], span: Any) -> None:
         low, high = self.range = tuple(span or (0.0, 1.0))
         if not low < high:
             raise UsageError("a range needs LOW below HIGH")
-        self.noun = noun = "reward" if "reward" in places else "loss"
-        self.actions = source.labels(places["action"], similar, "action")
-        outcome = Numbers(
-            places[noun],
-            source.notation,
-            required=f"every row needs its {noun}",
-            bounds=(low, high, f"a {noun} must lie in [{low:g}, {high:g}]; see --loss-range"),
-        )
-        probability = Numbers(
-            places["probability"],
-            source.notation,
-            required="every row needs its probability",
-            bounds=(math.ulp(0), 1, "a probability must lie in (0, 1]"),
-        )
-        self.others: list[Column] = [outcome, probability]
+        self.noun = noun = "reward" if "reward" in roles else "loss"
+        self.actions = LabelColumn(source, roles["action"], "every row needs its action", "action")
+        outcomes = NumberColumn(source, roles[noun], f"every row needs its {noun}")
+        outcomes.bounds = (low, high, f"a {noun} must lie in [{low:g}, {high:g}]; see --loss-range")
+        chances = NumberColumn(source, roles["probability"], "every row needs its probability")
+        chances.bounds = (math.ulp(0), 1, "a probability must lie in (0, 1]")
+        self.columns: list[Any] = [self.actions, outcomes, chances]
         self.sums = LogSums(low, high)
-
-    def read(self, batch: FileBatch) -> tuple[Any, Floats, Floats]:
-        """The actions, outcomes and probabilities."""
-        outcomes, chances = (batch.values[column.index] for column in self.others)
-        return batch.values[self.actions.index], outcomes, chances
 
     def as_losses(self, outcomes: Any) -> Any:
         low, high = self.range
@@ -85,23 +59,30 @@ class LoggedBandit(WithClasses):
     """Learns from the log, and estimates what it would have lost while it learned."""
 
     header = ("action", "prediction", "loss", "probability")
-    needs_features = False
 
-    def __init__(self, source: Source, args: argparse.Namespace, names: dict[str, str]) -> None:
-        self._log = Log(source, names, args.loss_range, args.similar_labels)
+    def __init__(self, source: Source, job: Job, roles: Mapping[str, str]) -> None:
+        self._roles = roles
         self._running = np.zeros(3)  # the sums of 1, of the weights and of weight times loss
-        super().__init__(source, args, self._log.actions, *self._log.others)
+        super().__init__(source, job, [], None)
 
-    def new_learner(self) -> Any:
+    def begin(self, learner: Any = None) -> None:
+        span = self.job.loss_range or (learner and learner.loss_range)
+        self._log = Log(self.source, self._roles, span)
+        self.columns = self._log.columns
+        super().begin(learner)
+
+    def labels_apart(self) -> None:
+        return None  # runs of one action are the logger's own doing
+
+    def _new_learner(self) -> Any:
         return self._build(stochad.BanditEStochAd, self._classes(), loss_range=self._log.range)
 
-    def play(self, learner: Any, batch: FileBatch) -> Played:
-        actions, outcomes, chances = self._log.read(batch)
-        losses, inputs = self._log.as_losses(outcomes), self.inputs(batch)
+    def _learn(self, X: Table, known: Any, *columns: Any) -> Played:
+        actions, outcomes, chances = columns
+        learner = self.learner
+        losses = self._log.as_losses(outcomes)
         places = {action: place for place, action in enumerate(learner.actions)}
-        lines = zip(*(values.tolist() for values in inputs.values()), strict=True)
-        rows: list[Any] = [dict(zip(inputs, line, strict=True)) for line in lines]
-        rows = rows or [0.0] * len(actions)
+        rows = self.source.rows(learner, X, learning=True)
         choices, own = [], []
         for x, *feedback in zip(rows, actions, losses.tolist(), chances.tolist(), strict=True):
             choices.append(learner.choose(x)[0])
@@ -109,8 +90,8 @@ class LoggedBandit(WithClasses):
             learner.learn(x, *feedback)
         self._log.sums.add(np.array(own), chances, outcomes)
         shares = self._shares(importance_weights(np.array(own), chances), losses)
-        columns = [actions, np.array(choices, object), shares, np.array(own)]
-        return Played(shares, shares, map(shown, columns))
+        shown_columns = map(shown, [actions, np.array(choices, object), shares, np.array(own)])
+        return Played(shares, shares, shown_columns)
 
     def _shares(self, weights: Floats, losses: Floats) -> Floats:
         """What each row adds, so that their mean at any round is the self-normalised estimate."""
@@ -123,7 +104,7 @@ class LoggedBandit(WithClasses):
     def summary(self) -> Summary:
         if not self._log.sums.rows:
             return {}, {}
-        facts, sections = self._log.summary(self.args.alpha)
+        facts, sections = self._log.summary(self.job.alpha)
         mean = float(self._log.as_losses(facts["value"]))
         return {"estimate": facts, "mean_loss": mean, "mean_expected_loss": mean}, sections
 
@@ -135,17 +116,27 @@ class LoggedBandit(WithClasses):
         self._running = saved_array(state, "running", 3)
 
 
-def logged_columns(source: Source, args: argparse.Namespace, required: bool) -> dict[str, str]:
+def log_roles(source: Source, options: Any, required: bool) -> dict[str, str]:
     """The column for each role in a log. Unless one is `required`, a labelled file gives none."""
-    given = {role: name for role in _ROLES if (name := getattr(args, f"{role}_column")) is not None}
-    if not required and args.label is not None:
+    given = {
+        role: source.column(name, f"--{role}-column")
+        for role in LOG_ROLES
+        if (name := getattr(options, f"{role}_column")) is not None
+    }
+    if not required and options.label is not None:
         if given:
             raise UsageError("logged bandit data has no --label")
         return {}
-    names = {role: role for role in _ROLES if source.layout.find(role) is not None}
-    if "loss" in given or "reward" in given:
-        names = {role: name for role, name in names.items() if role not in ("loss", "reward")}
-    names |= given
+    trained = {role: source.as_trained(source.schema.roles.get(role)) for role in LOG_ROLES}
+    if not (required or given) and source.as_trained(source.schema.roles.get("label")):
+        return {}
+    names = {role: name for role in LOG_ROLES if (name := source.find(role)) is not None}
+    for better in ({role: name for role, name in trained.items() if name}, given):
+        if "loss" in better or "reward" in better:
+            names = {role: name for role, name in names.items() if role not in ("loss", "reward")}
+        names |= better
+    if len(set(names.values())) < len(names):
+        raise UsageError("one column cannot have two roles")
     if "loss" in names and "reward" in names:
         raise UsageError("give one of --loss-column and --reward-column")
     if len(names) == 3:

@@ -4,41 +4,48 @@ from __future__ import annotations
 
 import argparse
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any
 
-from stochad.cli import source
-from stochad.cli.files.lines import FileError, Lines
-from stochad.cli.files.predictions import PredictionsFile, choices, likeliest, shown
+from stochad.cli import options
+from stochad.cli.files.predictions import PredictionsFile, likeliest, shown
+from stochad.cli.files.reader import FileError, ReadOptions
 from stochad.cli.models import Model
+from stochad.cli.source import Source, open_source
+from stochad.cli.tasks import choices
 from stochad.cli.terminal import check_outputs, progress_bar
+from stochad.data.table import Table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="a saved learner, or a frozen model")
     add("--predictions", default="-", metavar="FILE", help="default: standard output")
-    source.add_arguments(parser)
+    options.add_reading(parser)
 
 
 def main(args: argparse.Namespace) -> int:
     model = Model(args.model)
+    learner = model.learner
     if model.kind == "Recommender":
         raise FileError(args.model, "a recommender needs offers, so call it from Python")
-    with Lines(args.file, args.encoding) as lines, ExitStack() as stack:
-        check_outputs({"--predictions": args.predictions}, lines, args.model)
-        rows = model.source(lines, args)
-        features = model.features(rows)
-        advance = stack.enter_context(progress_bar(lines, "scoring", args.predictions != "-"))
-        out = stack.enter_context(PredictionsFile(args.predictions, _header(model.learner)))
+    with ExitStack() as stack:
+        source = open_source(args.file, options.record_of(ReadOptions, args), learner.schema)
+        reader = stack.enter_context(closing(source)).reader
+        check_outputs({"--predictions": args.predictions}, [args.model, *reader.files()])
+        source.choose_features({})
+        learner.schema = source.schema
+        advance = stack.enter_context(progress_bar(reader, "scoring", args.predictions != "-"))
+        out = stack.enter_context(PredictionsFile(args.predictions, _header(learner)))
         scored = 0
-        for batch in rows.batches(features):
-            X = model.inputs(rows, features, batch)
-            out.write([batch.lines, *_score(model.learner, X, len(batch.lines))])
-            scored += len(batch.lines)
+        for block in source.blocks():
+            with source.locating(block):
+                out.write([block.lines, *_score(learner, source, source.inputs(block))])
+            scored += len(block.lines)
             advance()
-        if not scored:
-            raise rows.error("it has a header but no rows")
+    if not scored:
+        raise reader.error("it has a header but no rows")
+    source.note_passed_over()
     return 0
 
 
@@ -51,9 +58,9 @@ def _header(learner: Any) -> list[str]:
     return ["line", "prediction"]
 
 
-def _score(learner: Any, X: Any, count: int) -> list[Iterable[Any]]:
+def _score(learner: Any, source: Source, X: Table) -> list[Iterable[Any]]:
     if hasattr(learner, "actions"):
-        return [*choices(learner, X, count)]
+        return [*choices(learner, source.rows(learner, X, learning=False))]
     if not hasattr(learner, "classes"):
         return [learner.predict_many(X).tolist()]
     table = learner.predict_proba_many(X)

@@ -8,31 +8,36 @@ import textwrap
 from typing import Any, TextIO
 
 from stochad._base.text import printable
+from stochad.cli.order import FAULTS, REVERSED, SHUFFLED
 from stochad.cli.tasks import Task
 from stochad.cli.totals import Totals
 from stochad.spaces.base import LOST_RATE
 
+_ORDERS = {SHUFFLED: "shuffled", REVERSED: "oldest first"}
+
 
 def report(
-    task: Task, learner: Any, totals: Totals, resumed_at: int, seconds: float, out: TextIO
+    task: Task, totals: Totals, resumed_at: int, order: str, seconds: float, out: TextIO
 ) -> None:
-    args, names = task.args, task.source.layout.names
+    job, learner = task.job, task.learner
     try:
-        certificate, refusal = learner.certificate(args.alpha), ""
+        certificate, refusal = learner.certificate(job.alpha), ""
     except ValueError as error:
         certificate, refusal = None, f"None: {error}."
     facts = {
         "rounds": totals.rounds,
         "mean_loss": totals.loss / totals.rounds,
         "mean_expected_loss": totals.expected_loss / totals.rounds,
-        "task": args.task,
-        "space": args.space,
-        "seed": args.seed,
-        "label": names[task.targets[0].index],
-        "features": [names[column.index] for column in task.features],
-        "classes": getattr(learner, "actions" if args.task == "bandit" else "classes", None),
+        "task": job.task,
+        "space": job.space,
+        "seed": job.seed,
+        "label": task.columns[0].name,
+        "features": list(task.source.features),
+        "classes": getattr(learner, "actions" if job.task == "bandit" else "classes", None),
         "resumed_at": resumed_at,
         "unlabelled": task.unlabelled,
+        "order": order,
+        "passed_over": dict(task.source.reader.passed_over),
         "learner_rounds": learner.rounds,
         "seconds": seconds,
         "rounds_per_second": (totals.rounds - resumed_at) / max(seconds, 1e-9),
@@ -46,21 +51,24 @@ def report(
     rounds += f", at {speed}" if totals.rounds > resumed_at else "; no new rows"
     rounds += f"; {task.unlabelled:,} more had no label" * (task.unlabelled > 0)
     rounds += f"; {learner.rounds:,} in all" * (learner.rounds > totals.rounds)
+    if facts["passed_over"]:
+        rounds += f"; {task.source.passed_over()}"
     claim = (
         refusal or str(certificate).removesuffix(getattr(certificate, "assumptions", "")).strip()
     )
     if certificate and certificate.informative and not certificate.sure:
         claim = claim.removesuffix(".") + ", on the assumptions that --json gives."
-    if args.space != "auto" and LOST_RATE in facts["guarantee"]:
+    if job.space != "auto" and LOST_RATE in facts["guarantee"]:
         claim += f" A budget {LOST_RATE}."
     sections = {
         **own_sections,
         "rounds": [rounds],
         "data": [_data(task, facts)],
+        "order": [f"Learned {_ORDERS[order]}, as {FAULTS[order]}."] if order in FAULTS else [],
         "leaders": [f"{one['weight']:<6.1%}  {one['description']}" for one in facts["leaders"][:3]],
         "theory": [f"Its random draws lost {facts['mean_loss']:#.4g} a round. {claim}"],
     }
-    show(facts | own_facts if args.json else {}, sections, out)
+    show(facts | own_facts if job.json else {}, sections, out)
 
 
 def show(facts: dict[str, Any], sections: dict[str, list[str]], out: TextIO) -> None:
@@ -82,13 +90,13 @@ def show(facts: dict[str, Any], sections: dict[str, list[str]], out: TextIO) -> 
 
 
 def _data(task: Task, facts: dict[str, Any]) -> str:
-    count, layout = len(task.features), task.source.layout
+    count, reader = len(task.source.features), task.source.reader
     text = f"{count:,} feature{'s' * (count != 1)}; {task.header[0]} in "
-    text += layout.describe(task.targets[0].index)
+    text += reader.describe(task.columns[0].name)
     if classes := facts["classes"]:
         text += f": {', '.join(map(str, classes))}" if len(classes) <= 10 else ""
         text += f", {len(classes):,} classes" if len(classes) > 10 else ""
-    return text if layout.header else f"{text}; no header"
+    return text if reader.has_header else f"{text}; no header"
 
 
 def _finite(value: Any) -> Any:

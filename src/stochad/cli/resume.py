@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import argparse
 import dataclasses
 import errno
+import math
 import os
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,37 +19,22 @@ from stochad import checkpoint
 from stochad._base.checks import whole_number
 from stochad._base.saved import saved_array
 from stochad._base.types import State
-from stochad.cli.files.cells import is_number
+from stochad.checkpoint.migrations.converted import MARK
 from stochad.cli.files.layout import Layout
-from stochad.cli.files.lines import FileError, Lines
 from stochad.cli.files.predictions import PredictionsFile
+from stochad.cli.files.reader import FileError, Reader
+from stochad.cli.job import is_given, spelt
 from stochad.cli.totals import Totals
+from stochad.data.fields import shape_of
 
-if TYPE_CHECKING:
-    from stochad.cli.tasks import Task
-
-# Every other option can change what was learned, so a resumed run must repeat it.
-_FREE_OPTIONS = {
-    "alpha",
-    "checkpoint",
-    "command",
-    "encoding",
-    "every",
-    "file",
-    "json",
-    "plot",
-    "save",
-    "skip_unlabelled",
-    "threads",
-    "version",
-}
+FILES_KEPT = 1000
 # However large the learner, saving it takes no more than about this share of the time.
 _SAVING_SHARE = 0.1
 
 
 @dataclass(frozen=True)
 class Position:
-    """The state of a run between two batches.
+    """The state of a run between two blocks.
 
     Attributes:
         lines: The input lines consumed.
@@ -62,6 +47,15 @@ class Position:
     digest: str = ""
     predictions: list[Any] | None = None
 
+    def reached(self, reader: Reader) -> bool:
+        """Read the lines that were learned, and say whether they are the same."""
+        if not self.digest.startswith(MARK):
+            reader.skip_to(self.lines)
+            return reader.digest() == self.digest
+        digest, line = reader.old_digest(self.lines)
+        reader.skip_to(line)
+        return digest == self.digest
+
 
 @dataclass(frozen=True)
 class SavedRun:
@@ -69,68 +63,67 @@ class SavedRun:
 
     Attributes:
         settings: The options that decide the result.
-        kinds: How each feature was read, by name, for `stochad predict`.
+        layout: That of a delimited file.
         scores: The task's state, or nothing if no scores were kept.
         files: The fingerprints of the latest whole files that it learned before this one.
         fallback: If the last line had no end, and so may grow, the checkpoint from before it.
     """
 
     settings: dict[str, Any]
-    layout: Layout
-    kinds: dict[str, str]
+    layout: Layout | None
     position: Position
     scores: State
     files: list[str]
     fallback: NDArray[np.uint8] | None = None
 
-    @classmethod
-    def of(cls, task: Task, position: Position, files: list[str]) -> SavedRun:
-        source = task.source
-        kinds = {source.layout.names[c.index]: source.kind(c.index) for c in task.features}
-        return cls(_settings(task.args), source.layout, kinds, position, task.state(), files)
+    def files_learned(self) -> list[str]:
+        return [*self.files, self.position.digest][-FILES_KEPT:]
 
-    def check_settings(self, args: argparse.Namespace) -> None:
-        for name, now in _settings(args).items():
+    def check_settings(self, settings: dict[str, Any], path: str) -> None:
+        for name, now in settings.items():
             then = self.settings.get(name)
-            if then != now and not self._mends(name, then, now):
+            if then != now and not _mends(name, then, now):
                 raise FileError(
-                    args.checkpoint,
-                    f"this checkpoint was made with {_spelt(name, then)}, and now there is "
-                    f"{_spelt(name, now)}; repeat its settings, or name another checkpoint",
+                    path,
+                    f"this checkpoint was made with {_with_value(name, then)}, and now there is "
+                    f"{_with_value(name, now)}; repeat its settings, or name another checkpoint",
                 )
 
-    def _mends(self, name: str, then: Any, now: Any) -> bool:
-        """Whether the change is one that an error advises, and that only lets more rows be read."""
-        if name in ("missing", "text"):
-            return set(then) <= set(now) and not (
-                name == "missing" and any(map(is_number, set(now) - set(then)))
-            )
-        return (name, then) == ("similar_labels", "refuse") or (
-            name == "decimal" and self.layout.decimal is None
-        )
 
-    def skip_learned_lines(self, lines: Lines, path: str) -> None:
-        lines.skip_to(self.position.lines)
-        if lines.digest() != self.position.digest:
-            raise FileError(
-                path,
-                f"this checkpoint is of a different file: {lines.name} does not begin with the "
-                f"{self.position.lines:,} lines that it learned. Rows may only be appended; "
-                "name another checkpoint to start again",
-            )
+def _mends(name: str, then: Any, now: Any) -> bool:
+    """Whether the change is one that an error advises, and that only lets more rows be read."""
+    if name == "missing" and "number" in map(shape_of, set(now) - set(then)):
+        return False
+    if name in ("missing", "text"):
+        return set(then) <= set(now)
+    return (name, then) in [("similar_labels", "refuse"), ("decimal", None), ("date_order", None)]
+
+
+def _with_value(name: str, value: Any) -> str:
+    if not is_given(value):
+        return f"no {spelt(name)}"
+    if isinstance(value, list):
+        value = ",".join(map(str, value))
+    return spelt(name) if value is True else f"{spelt(name)} {value}"
 
 
 class Checkpoints:
-    """Saves after the first batch, then from time to time, and at the end, however it comes."""
+    """Saves after the first block, then from time to time, and at the end, however it comes."""
 
     def __init__(
-        self, task: Task, learner: Any, predictions: PredictionsFile | None, start: Position
+        self,
+        path: str | None,
+        every: float,
+        learner: Any,
+        start: SavedRun,
+        predictions: PredictionsFile | None,
     ) -> None:
-        self._task = task
+        self._path = path
+        self._every = every
         self._learner = learner
+        self._run = start
         self._predictions = predictions
-        self._position, self._is_unsaved = start, False
-        self._fallback: NDArray[np.uint8] | None = None
+        self._is_unsaved = False
         self._due = 0.0
 
     def __enter__(self) -> Self:
@@ -139,41 +132,32 @@ class Checkpoints:
     def __exit__(self, *exception: object) -> None:
         self._save()
 
-    def begin_batch(self) -> None:
-        """Until the batch ends the learner is ahead of the totals, and must not be saved."""
-        unfinished = self._task.source.lines.took_unfinished_line()
-        if unfinished and self._task.args.checkpoint is not None and self._position.lines:
-            content = checkpoint.content_of(self._learner, _extra(self._run()))
-            self._fallback = np.frombuffer(content, np.uint8)
+    def begin_block(self, is_unfinished: bool) -> None:
+        """Until the block ends the learner is ahead of the totals, and must not be saved."""
+        if is_unfinished and self._path is not None and self._run.position.lines:
+            content = checkpoint.content_of(self._learner, _extra(self._run))
+            self._run = replace(self._run, fallback=np.frombuffer(content, np.uint8))
         self._is_unsaved = False
 
-    def end_batch(self, totals: Totals) -> None:
-        if self._task.args.checkpoint is not None:
-            lines = self._task.source.lines
-            mark = self._predictions.mark() if self._predictions else None
-            self._position = Position(totals, lines.count, lines.digest(), mark)
-            self._is_unsaved = True
-            if time.monotonic() >= self._due:
-                self._save()
-
-    def _run(self) -> SavedRun:
-        return replace(SavedRun.of(self._task, self._position, []), fallback=self._fallback)
+    def end_block(self, position: Position, scores: State) -> None:
+        if self._predictions:
+            position = replace(position, predictions=self._predictions.mark())
+        self._run = replace(self._run, position=position, scores=scores)
+        self._is_unsaved = True
+        if time.monotonic() >= self._due:
+            self._save()
 
     def _save(self) -> None:
-        if not self._is_unsaved:
+        if not self._is_unsaved or self._path is None:
             return
-        args, began, self._is_unsaved = self._task.args, time.monotonic(), False
+        self._is_unsaved = False
+        began = time.monotonic()
         # The predictions reach the disk first, so a checkpoint is never ahead of them.
         if self._predictions:
             self._predictions.sync()
-        save(self._learner, args.checkpoint, self._run())
+        save(self._learner, self._path, self._run)
         pause = (time.monotonic() - began) / _SAVING_SHARE
-        self._due = began + (args.every and max(args.every, pause))
-
-
-def _settings(args: argparse.Namespace) -> dict[str, Any]:
-    settings = {name: value for name, value in vars(args).items() if name not in _FREE_OPTIONS}
-    return settings | {"predictions": args.predictions is not None}
+        self._due = began + (self._every and max(self._every, pause))
 
 
 @contextmanager
@@ -190,24 +174,41 @@ def locked(path: str) -> Iterator[None]:
         yield
 
 
-def save(learner: Any, path: str, run: SavedRun | None) -> None:
-    checkpoint.save(learner, path, None if run is None else _extra(run))
+def is_among(files: list[str], reader: Reader) -> bool:
+    """Whether all that `reader` has read is a file with one of these fingerprints."""
+    if reader.digest() in files or MARK + reader.digest() in files:
+        return True
+    if reader.is_typed and not reader.is_pipe and any(name.startswith(MARK) for name in files):
+        with suppress(ImportError):
+            return reader.old_digest(math.inf)[0] in files
+    return False
+
+
+def resumed(learner: Any, saved: SavedRun, reader: Reader, path: str) -> tuple[Any, SavedRun]:
+    """Take the lines already learned. If the last has since grown, go back to before it."""
+    if saved.fallback is not None:
+        with closing(reader.fork()) as other:
+            is_unchanged = saved.position.reached(other)
+        if not is_unchanged:
+            learner, extra = checkpoint.from_content(saved.fallback.tobytes(), {})
+            saved = _restored((extra or {})["run"], learner.rounds)
+    if not saved.position.reached(reader):
+        raise FileError(
+            path,
+            f"this checkpoint is of a different file: {reader.name} does not begin with the "
+            f"{saved.position.lines:,} lines that it learned. Rows may only be appended; "
+            "name another checkpoint to start again",
+        )
+    return learner, saved
+
+
+def save(learner: Any, path: str, run: SavedRun) -> None:
+    checkpoint.save(learner, path, _extra(run))
 
 
 def _extra(run: SavedRun) -> State:
-    return {"run": dataclasses.asdict(run)}
-
-
-def resumed(learner: Any, saved: SavedRun, lines: Lines, path: str) -> tuple[Any, SavedRun]:
-    """Take the lines already learned. If the last has since grown, go back to before it."""
-    if saved.fallback is not None:
-        earlier, extra = checkpoint.from_content(saved.fallback.tobytes(), {})
-        before = _restored((extra or {})["run"], earlier.rounds)
-        before.skip_learned_lines(lines, path)
-        if lines.digest(saved.position.lines - lines.count) != saved.position.digest:
-            return earlier, before
-    saved.skip_learned_lines(lines, path)
-    return learner, saved
+    layout = None if run.layout is None else run.layout._asdict()
+    return {"run": dataclasses.asdict(run) | {"layout": layout}}
 
 
 def load(path: str) -> tuple[Any, SavedRun | None]:
@@ -222,29 +223,19 @@ def load(path: str) -> tuple[Any, SavedRun | None]:
 
 
 def _restored(state: State, rounds: int) -> SavedRun:
-    position, totals = state["position"], state["position"]["totals"]
+    position = state["position"]
     totals = Totals(
-        whole_number("rounds", totals["rounds"], 0, rounds),
-        float(totals["loss"]),
-        float(totals["expected_loss"]),
-        saved_array(totals, "marked", None, 3, finite=False),
+        whole_number("rounds", position["totals"]["rounds"], 0, rounds),
+        float(position["totals"]["loss"]),
+        float(position["totals"]["expected_loss"]),
+        saved_array(position["totals"], "marked", None, 3, finite=False),
     )
     lines = whole_number("lines", position["lines"], totals.rounds)
     return SavedRun(
         dict(state["settings"]),
-        Layout(**state["layout"]),
-        dict(state["kinds"]),
-        Position(totals, lines, position["digest"], position["predictions"]),
+        None if state["layout"] is None else Layout(**state["layout"]),
+        Position(totals, lines, str(position["digest"]), position["predictions"]),
         dict(state["scores"]),
-        list(state["files"]),
+        list(map(str, state["files"])),
         state["fallback"],
     )
-
-
-def _spelt(name: str, value: Any) -> str:
-    option = "--" + name.replace("_", "-")
-    if value is None or value is False or value == []:
-        return f"no {option}"
-    if isinstance(value, list):
-        value = ",".join(map(str, value))
-    return option if value is True else f"{option} {value}"

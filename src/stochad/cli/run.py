@@ -4,232 +4,194 @@ from __future__ import annotations
 
 import argparse
 import os
-import re
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
 
-from stochad._base.checks import RowError
-from stochad.cli import logged, resume, source
-from stochad.cli.daily import continued, name_label, save_model
-from stochad.cli.files.lines import FileError, Lines
+from stochad.cli import logged, resume
+from stochad.cli.doubts import note_doubts
+from stochad.cli.files.layout import Layout
 from stochad.cli.files.predictions import PredictionsFile
+from stochad.cli.files.reader import ReadOptions
+from stochad.cli.job import Job, add_arguments
 from stochad.cli.models import Model
+from stochad.cli.options import record_of
+from stochad.cli.order import FAULTS, FILE, OrderWatch, Reordered
 from stochad.cli.report import report
-from stochad.cli.resume import Checkpoints, Position
-from stochad.cli.source import Source, count, words
-from stochad.cli.tasks import SPACES, Classify, LabelledBandit, Regress, Task
-from stochad.cli.terminal import UsageError, check_outputs, progress_bar
+from stochad.cli.resume import Checkpoints, Position, SavedRun
+from stochad.cli.source import Source, open_source
+from stochad.cli.tasks import Classify, LabelledBandit, Regress, Task, label_roles
+from stochad.cli.terminal import UsageError, check_outputs, progress_bar, say
 from stochad.cli.totals import Totals
-from stochad.spaces.halfspaces import METHODS
+from stochad.data.schema import Schema
 
-_ONLY_FOR = {
-    "regress": ["loss", "quantile", "target_range"],
-    "bandit": logged.COLUMN_OPTIONS,
-}
-_PLOT_FORMATS = (".png", ".svg", ".pdf")
+__all__ = ["add_arguments", "main"]
 
-
-def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("learning").add_argument
-    add("--task", choices=list(SPACES), help="default: classify")
-    add("--label", metavar="COLUMN", help="what to predict (default: the last column)")
-    add("--features", type=words, default=[], metavar="COLUMN,...", help="default: all the others")
-    spaces = list(dict.fromkeys(SPACES["classify"] + SPACES["regress"]))
-    add("--space", type=str.lower, choices=spaces, metavar="NAME",
-        help=f"{', '.join(spaces)} (default: auto)")  # fmt: skip
-    add("--k", type=count, metavar="N", help="the number of intervals, for --space intervals")
-    add("--method", choices=METHODS, help="for --space halfspaces (default: auto)")
-    add("--classes", type=words, default=[], metavar="LABEL,...", help="the classes or actions")
-    add("--similar-labels", choices=["refuse", "merge", "keep"], default="refuse",
-        help="what to do with Yes beside yes (default: refuse)")  # fmt: skip
-    add("--costs", type=_costs, metavar="N,...",
-        help="for each true class in turn, the cost of predicting each class")  # fmt: skip
-    add(
-        "--skip-unlabelled",
-        action="store_true",
-        help="predict rows with no label; do not learn them",
-    )
-    add("--weight", metavar="COLUMN", help="how much each row counts")
-    add("--delay", type=count, metavar="N", help="learn each row only after N more are predicted")
-    add("--seed", type=count, metavar="N", help="default: 0")
-    add("--paper", action="store_true", help="the algorithm as printed, on the full grid")
-    add("--warm", action="store_true", help="mix in a lane that remembers past epochs")
-    add("--eta", type=float, metavar="RATE", help="a fixed learning rate")
-    add("--max-experts", type=count, metavar="N", help="the most hypotheses to store")
-    add("--history", type=count, metavar="N", help="the most past rows to keep")
-    add("--threads", type=count, default=1, metavar="N", help="results do not depend on it")
-
-    pair: dict[str, Any] = {"type": float, "nargs": 2, "metavar": ("LOW", "HIGH")}
-    add = parser.add_argument_group("--task regress").add_argument
-    add("--loss", choices=["absolute", "squared", "pinball"], help="default: absolute")
-    add("--quantile", type=float, metavar="Q", help="for --loss pinball")
-    add("--target-range", help="default: learned from the rows", **pair)
-
-    logged.add_arguments(parser, "--task bandit, on logged data")
-
-    add = parser.add_argument_group("output").add_argument
-    add("--json", action="store_true", help="print one JSON object")
-    add("--alpha", type=float, default=0.05, help="the certificate's risk (default: 0.05)")
-    add("--predictions", metavar="FILE", help="write a CSV row for each input row")
-    add("--plot", metavar="FILE", help="draw the mean loss against the round: png, svg or pdf")
-    add("--from", metavar="MODEL", help="go on with a saved learner, on a new file")
-    add("--save", metavar="MODEL", help="save the learner at the end")
-    add("--checkpoint", metavar="FILE", help="save the run here, and resume it if FILE exists")
-    add("--every", type=float, default=2.0, metavar="SECONDS",
-        help="the time between checkpoints (default: 2)")  # fmt: skip
-    source.add_arguments(parser)
-
-
-def _costs(text: str) -> list[float]:
-    try:
-        return [float(word) for word in re.split(r"[\s,;\[\]]+", text) if word]
-    except ValueError:
-        raise argparse.ArgumentTypeError("give numbers with commas between, as 0,1,5,0") from None
+_TASKS: dict[str, Any] = {"classify": Classify, "bandit": LabelledBandit, "regress": Regress}
 
 
 def main(args: argparse.Namespace) -> int:
-    origin = vars(args)["from"]
+    job = record_of(Job, args, reading=record_of(ReadOptions, args))
+    if job.origin is None:
+        job = job.for_a_new_learner()
+        job.check()
+    outputs = {"--checkpoint": job.checkpoint, "--predictions": job.predictions, "--plot": job.plot}
+    check_outputs(outputs | {"--save": job.save}, [0 if job.file == "-" else job.file])
     with ExitStack() as stack:
-        if origin is None:
-            args.task, args.space, args.seed = (
-                args.task or "classify",
-                args.space or "auto",
-                args.seed or 0,
-            )
-            _check_options(args)
-        lines = stack.enter_context(Lines(args.file, args.encoding))
-        outputs = {
-            f"--{name}": getattr(args, name) for name in ("checkpoint", "predictions", "plot")
-        }
-        check_outputs(outputs, lines, *filter(None, [origin]))
-        check_outputs(outputs | {"--save": args.save}, lines)
-        for path in filter(None, (args.checkpoint, args.save)):
+        for path in filter(None, (job.checkpoint, job.save)):
             stack.enter_context(resume.locked(path))
-        model = None if origin is None else continued(origin, args)
-        if model is not None:
-            _check_options(args)
         began = time.perf_counter()
-        task, learner, start = _begin(lines, args, model)
-        totals = _learn(task, learner, start)
+        earlier = None
+        if job.origin is not None:
+            model = Model(job.origin)
+            job = job.for_a_learner_with(model.settings())
+            job.check()
+            check_outputs(outputs, [model.path])
+            task, start, earlier = _task(stack, job, model.learner), Position(), model.saved
+        elif job.checkpoint is not None and os.path.exists(job.checkpoint):
+            task, start = _resumed(stack, job, job.checkpoint)
+        else:
+            task, start = _task(stack, job, None), Position()
+        reader = task.source.reader
+        check_outputs(outputs | {"--save": job.save}, reader.files())
+        totals, order = _learn(task, start)
         seconds = time.perf_counter() - began
-        save_model(task, learner, totals, model)
-    out = sys.stderr if args.predictions == "-" else sys.stdout
-    report(task, learner, totals, start.totals.rounds, seconds, out)
-    if args.plot is not None:
+        files = earlier.files_learned() if earlier else []
+        if resume.is_among(files, reader):
+            twice = f"had already learned {reader.name}, and has now learned it twice"
+            say(f"warning: this learner {twice}")
+        if job.save is not None:
+            position = Position(totals, reader.line, reader.digest())
+            saved = SavedRun(job.settings(), reader.layout, position, task.state(), files)
+            resume.save(task.learner, job.save, saved)
+    out = sys.stderr if job.predictions == "-" else sys.stdout
+    report(task, totals, start.totals.rounds, order, seconds, out)
+    if job.plot is not None:
         from stochad.sim.plots import plot_run
 
-        title = f"{os.path.basename(lines.name)}, {args.space}"
-        plot_run(*totals.curve(), title).savefig(args.plot)
+        title = f"{os.path.basename(reader.name)}, {job.space}"
+        plot_run(*totals.curve(), title).savefig(job.plot)
     return 0
 
 
-def _check_options(args: argparse.Namespace) -> None:
-    def refuse(wrong: object, message: str) -> None:
-        if wrong:
-            raise UsageError(message)
-
-    for task, names in _ONLY_FOR.items():
-        for name in names:
-            wrong = args.task != task and getattr(args, name) is not None
-            refuse(wrong, f"--{name.replace('_', '-')} needs --task {task}")
-    spaces = SPACES[args.task]
-    refuse(args.space not in spaces, f"--task {args.task} takes --space {', '.join(spaces)}")
-    refuse(args.classes and args.task == "regress", "--task regress has no --classes")
-    refuse(args.k is not None and args.space != "intervals", "--k needs --space intervals")
-    refuse(args.method and args.space != "halfspaces", "--method needs --space halfspaces")
-    refuse(args.paper and args.space == "auto", f"--paper needs --space {', '.join(spaces[1:])}")
-    tuned = args.warm or args.eta is not None or args.history is not None
-    refuse(args.paper and tuned, "--paper takes no --warm, --eta or --history")
-    refuse(args.costs and args.task != "classify", "--costs needs --task classify")
-    refuse(args.save == "-", "--save needs the name of a file")
-    refuse(args.weight and args.task == "bandit", "--task bandit has no --weight")
-    refuse(args.delay and args.checkpoint, "a checkpoint cannot hold the rows that --delay keeps")
-    refuse(not 0 < args.alpha < 1, "--alpha must lie strictly between 0 and 1")
-    refuse(not args.every >= 0, "--every must be at least 0")
-    for span in filter(None, (args.loss_range, args.target_range)):
-        refuse(not span[0] < span[1], "a range needs LOW below HIGH")
-    if args.checkpoint is not None:
-        for path in filter(None, (args.checkpoint, args.predictions)):
-            special = os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
-            refuse(path == "-" or special, f"with --checkpoint, {path} must be an ordinary file")
-    if args.plot is not None:
-        known = args.plot.lower().endswith(_PLOT_FORMATS)
-        refuse(not known, f"the name given to --plot must end in {', '.join(_PLOT_FORMATS)}")
-        from stochad.sim.plots import require_matplotlib
-
-        require_matplotlib()
+def _source(stack: ExitStack, job: Job, learner: Any, layout: Layout | None = None) -> Source:
+    if learner is not None:
+        schema = learner.schema
+    else:
+        schema = Schema("auto", grows=True) if job.space == "auto" else Schema()
+    if job.similar_labels != "refuse":
+        schema = replace(schema, similar_labels=job.similar_labels)
+    if job.order is not None:
+        schema = replace(schema, file=schema.file._replace(order=job.order))
+    source = open_source(job.file, job.reading, schema, job.label, layout)
+    return stack.enter_context(closing(source))
 
 
-def _task(rows: Source, args: argparse.Namespace) -> Task:
-    if args.task == "bandit" and (names := logged.logged_columns(rows, args, required=False)):
-        if args.delay or args.skip_unlabelled:
-            raise UsageError("--delay and --skip-unlabelled are not for logged data")
-        return logged.LoggedBandit(rows, args, names)
-    if args.loss_range:
+def _task(stack: ExitStack, job: Job, learner: Any, source: Source | None = None) -> Task:
+    source = source or _source(stack, job, learner)
+    before = source.schema
+    roles = {}
+    if job.task == "bandit":
+        roles = logged.log_roles(source, job, required=False)
+    if roles and (job.delay or job.skip_unlabelled):
+        raise UsageError("--delay and --skip-unlabelled are not for logged data")
+    if not roles and job.loss_range:
         raise UsageError("--loss-range is for logged bandit data")
-    if args.task == "regress":
-        return Regress(rows, args)
-    return LabelledBandit(rows, args) if args.task == "bandit" else Classify(rows, args)
+    kind = logged.LoggedBandit if roles else _TASKS[job.task]
+    roles = roles or label_roles(source, job)
+    source.choose_features(roles, job.features)
+    if not source.features and kind is not logged.LoggedBandit:
+        hint = "; see --delimiter" if len(source.reader.names) == 1 else ""
+        raise source.reader.error(f"no column is left to be a feature{hint}")
+    if learner is None:
+        doubtful = [name for name in source.features if name not in source.text]
+        note_doubts(source.reader, doubtful, source.schema)
+    elif job.origin is not None:
+        source.note_new_columns(before)
+    task = kind(source, job, roles)
+    task.begin(learner)
+    return task
 
 
-def _begin(
-    lines: Lines, args: argparse.Namespace, model: Model | None
-) -> tuple[Task, Any, Position]:
-    """A new run, or the checkpoint's, with `lines` at its next row."""
-    if model is not None:
-        rows = model.source(lines, args)
-        name_label(rows, args, model)
-        (task := _task(rows, args)).continue_with(model)
-        return task, model.learner, Position()
-    if args.checkpoint is None or not os.path.exists(args.checkpoint):
-        task = _task(Source(lines, args, [] if args.label is None else [args.label]), args)
-        task.source.note_doubts(task.features)
-        return task, task.new_learner(), Position()
-    learner, saved = resume.load(args.checkpoint)
+def _resumed(stack: ExitStack, job: Job, path: str) -> tuple[Task, Position]:
+    """The checkpoint's run, with its reader at the next row."""
+    learner, saved = resume.load(path)
     if saved is None:
-        raise ValueError(f"{args.checkpoint} holds a learner, but no `stochad run` to resume")
-    saved.check_settings(args)
-    learner, saved = resume.resumed(learner, saved, lines, args.checkpoint)
-    decimal = saved.layout.decimal or source.DECIMALS[args.decimal]
-    task = _task(Source(lines, args, layout=replace(saved.layout, decimal=decimal)), args)
-    task.resume(learner)
+        raise ValueError(f"{path} holds a learner, but no `stochad run` to resume")
+    saved.check_settings(job.settings(), path)
+    source = _source(stack, job, learner, saved.layout)
+    source.reader.leave_out(learner.schema.ignored)
+    resumed, saved = resume.resumed(learner, saved, source.reader, path)
+    if resumed is not learner:
+        kept = source.schema
+        source.schema = replace(
+            resumed.schema, missing=kept.missing, similar_labels=kept.similar_labels
+        )
+    task = _task(stack, job, resumed, source)
     if saved.scores:
         task.restore(saved.scores)
-    return task, learner, saved.position
+    return task, saved.position
 
 
-def _learn(task: Task, learner: Any, start: Position) -> Totals:
-    args, lines, totals = task.args, task.source.lines, start.totals
+def _learn(task: Task, start: Position) -> tuple[Totals, str]:
+    """Learn the remaining rows. Returns the totals, and the order in which they were learned."""
+    job, source, totals = task.job, task.source, start.totals
+    reader = source.reader
+    order, watch = _order(task, start)
     with ExitStack() as stack:
         predictions = None
-        if args.predictions is not None:
+        if job.predictions is not None:
+            header = ("line", *task.header)
             predictions = stack.enter_context(
-                PredictionsFile(args.predictions, ("line", *task.header), start.predictions)
+                PredictionsFile(job.predictions, header, start.predictions)
             )
-        advance = stack.enter_context(progress_bar(lines, "learning", args.predictions != "-"))
-        checkpoints = stack.enter_context(Checkpoints(task, learner, predictions, start))
-        # The paper's learner checks a whole batch against its budget, so a large one fails early.
-        for batch in task.source.batches([*task.features, *task.targets], start_large=args.paper):
-            checkpoints.begin_batch()
-            for part, labelled in task.parts(batch):
-                try:
-                    if labelled:
-                        losses, expected, columns = task.play(learner, part)
-                        totals = totals.plus(losses, expected)
-                    else:
-                        columns = task.guess(learner, part)
-                except RowError as error:
-                    raise FileError(lines.name, error.cause, part.lines[error.row]) from None
+        reordered = None
+        if order != FILE:
+            reordered = stack.enter_context(closing(Reordered(order, job.seed or 0)))
+            for block in source.blocks():
+                reordered.add(block)
+        advance = stack.enter_context(progress_bar(reader, "learning", job.predictions != "-"))
+        record = SavedRun(job.settings(), reader.layout, start, task.state(), [])
+        checkpoints = stack.enter_context(
+            Checkpoints(job.checkpoint, job.every, task.learner, record, predictions)
+        )
+        # The paper's learner checks a whole block against its budget, so a large one fails early.
+        for block in source.blocks(start_large=job.paper, reader=reordered):
+            checkpoints.begin_block(reader.took_unfinished_line())
+            for lines, (losses, expected, columns) in task.play(block):
+                totals = totals.plus(losses, expected)
                 if predictions is not None:
-                    predictions.write([part.lines, *columns])
-            checkpoints.end_batch(totals)
+                    (reordered or predictions).write([lines, *columns])
+            if watch is not None:
+                watch.add(block)
+            if job.checkpoint is not None:
+                checkpoints.end_block(Position(totals, reader.line, reader.digest()), task.state())
             advance()
         task.finish()
+        if reordered is not None and predictions is not None:
+            for columns in reordered.predictions():
+                predictions.write(columns)
     if totals.rounds == 0:
-        raise task.source.error(
+        raise reader.error(
             "no row has a label" if task.unlabelled else "it has a header but no rows"
         )
-    return totals
+    if watch is not None and watch.order() != FILE:
+        advice = "name the file, so that it can be reordered, or give --order file"
+        raise reader.error(f"{FAULTS[watch.order()]}, which spoils the model; {advice}")
+    return totals, order
+
+
+def _order(task: Task, start: Position) -> tuple[str, OrderWatch | None]:
+    """The order to learn in and, if only the end of a pipe can confirm it, what is to watch."""
+    if task.source.schema.file.order == FILE or start.lines:
+        return FILE, None
+    watch = OrderWatch(task.source, task.labels_apart())
+    if not watch.look_ahead():
+        return FILE, watch
+    order = watch.order()
+    if order != FILE and task.job.checkpoint is not None:
+        advice = "use --save in place of --checkpoint, which cannot reorder, or give --order file"
+        raise task.source.reader.error(f"{FAULTS[order]}, which would spoil the model; {advice}")
+    return order, None

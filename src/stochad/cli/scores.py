@@ -10,7 +10,7 @@ import numpy as np
 
 from stochad._base.saved import saved_array
 from stochad._base.types import Floats, State
-from stochad.cli.files.cells import quote
+from stochad.cli.files.reader import quote
 from stochad.cli.terminal import say
 
 Summary: TypeAlias = tuple[dict[str, Any], dict[str, list[str]]]  # facts, and sections of text
@@ -54,6 +54,8 @@ class ClassScores:
 
     def add(self, labels: list[Hashable], wrong: Any, chances: Floats | None) -> None:
         """`chances` are those that were given to the true labels."""
+        if not labels:
+            return
         known = len(self._numbers)
         for label in dict.fromkeys(labels):
             self._numbers.setdefault(str(label), len(self._numbers))
@@ -97,7 +99,7 @@ class ClassScores:
             facts["scores"]["auc"] = auc = below @ self._ranks[1] / self._ranks.sum(axis=1).prod()
             sections["AUC"] = [f"{auc:.3f}"]
         if len(shares) > 1 and round(changes * rows) <= len(shares) <= rows / 20:
-            say("note: the rows are sorted by class, which flatters the error; shuffle them")
+            say("note: the rows are sorted by class, which flatters the error; see --order")
         return facts, sections
 
     def state(self) -> State:
@@ -120,6 +122,8 @@ class TargetScores:
         self._squares = Sums()
 
     def add(self, targets: Floats, predictions: Floats) -> None:
+        if not len(targets):
+            return
         before = np.r_[self._sums.totals[3], targets[:-1]].cumsum()
         means = before / np.maximum(self._sums.rows + np.arange(len(targets)), 1)
         last = self._sums.lately()[-1, 3] if self else 0

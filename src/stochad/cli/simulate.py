@@ -8,7 +8,7 @@ from typing import Any
 
 import stochad as sa
 from stochad._base.limits import MAX_CLASSES
-from stochad.cli.source import count, words
+from stochad.cli.options import count, words
 from stochad.cli.terminal import UsageError, check_outputs, say
 from stochad.spaces.halfspaces import METHODS
 
@@ -59,7 +59,7 @@ def main(args: argparse.Namespace) -> int:
             raise UsageError(f"{error}, or pass --no-plot") from None
     if args.table == "-":
         raise UsageError("--table needs the name of a file")
-    check_outputs({"--table": args.table, "--plot": args.plot}, None)
+    check_outputs({"--table": args.table, "--plot": args.plot}, [])
 
     if args.method and args.space != "halfspaces":
         raise UsageError("--method needs --space halfspaces")

@@ -1,165 +1,298 @@
-"""The input of a command: its options, and the columns that they choose."""
+"""A file's columns, matched to those of a model's schema."""
 
 from __future__ import annotations
 
-import argparse
-import csv
 import time
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
-from stochad.cli.files.cells import clean, quote
-from stochad.cli.files.columns import Categories, Column, LabelColumn, Notation, Numbers
-from stochad.cli.files.doubts import doubt
-from stochad.cli.files.layout import Layout, find_layout
-from stochad.cli.files.lines import FileError, Lines
-from stochad.cli.files.table import FileBatch, TableReader
-from stochad.cli.terminal import UsageError, progress_bar, say
+import numpy as np
+
+from stochad._base.cells import MISSING, NOT_A_NUMBER
+from stochad._base.checks import RowError
+from stochad.cli.doubts import holds_numbers
+from stochad.cli.files import open_table
+from stochad.cli.files.layout import Layout
+from stochad.cli.files.reader import Block, Reader, ReadOptions, quote
+from stochad.cli.notation import Lookahead, with_notation
+from stochad.cli.terminal import UsageError, say
+from stochad.data.encoding import encode, source_of
+from stochad.data.fields import CellError
+from stochad.data.schema import LATE_COLUMNS, FileForm, Schema
+from stochad.data.table import Matrix, Records, Table
 
 BATCH_SECONDS = 0.25
 FIRST_BATCH = 64  # so that a checkpoint comes soon even if rounds are slow
-LARGEST_BATCH = 2**15
-MOST_NOTES = 5
-DECIMALS = {"point": ".", "comma": ",", None: None}
+LARGEST_BATCH = 2**13
+# Earlier releases parsed a file's numbers before a model of these kinds saw them.
+_FOR_NUMBERS = {"plain": "auto", "typed": "amount"}
 
 
-def words(text: str) -> list[str]:
-    """A comma-separated option, in which a word with a comma can be quoted."""
-    try:
-        return [clean(word) for word in next(csv.reader([text], skipinitialspace=True))]
-    except csv.Error:
-        raise ValueError(text) from None
-
-
-def count(text: str) -> int:
-    if not text.replace("_", "").isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number, 0 or more")
-    return int(text)
-
-
-def _delimiter(text: str) -> str:
-    mark = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
-    if len(mark) != 1 or mark in '"\r\n':
-        raise argparse.ArgumentTypeError("give one character, or the word tab or space")
-    return mark
-
-
-def _encoding(text: str) -> str:
-    try:
-        "a".encode(text)
-    except LookupError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a text encoding") from None
-    return text
-
-
-def add_arguments(parser: argparse.ArgumentParser, title: str = "FILE") -> None:
-    parser.add_argument(
-        "file", metavar=title, help="CSV, TSV, Parquet, Arrow or JSON Lines; - reads a pipe"
-    )
-    add = parser.add_argument_group("reading (a COLUMN is a name, or a number from 1)").add_argument
-    several: dict[str, Any] = {"type": words, "action": "extend", "default": []}
-    add("--ignore", metavar="COLUMN,...", help="columns to leave out", **several)
-    add("--text", metavar="COLUMN,...", help="columns that hold categories", **several)
-    add("--missing", metavar="WORD,...", help="more words that mark a missing cell", **several)
-    add("--header", type=count, metavar="LINE", help="the header's line, or 0 for none")
-    add("--delimiter", type=_delimiter, metavar="CHARACTER", help="a character, tab or space")
-    add("--decimal", choices=["point", "comma"], help="the decimal mark")
-    add("--encoding", type=_encoding, metavar="NAME", help="such as cp1251 or shift-jis")
+def open_source(
+    path: str,
+    options: ReadOptions,
+    schema: Schema,
+    label: str | None = None,
+    layout: Layout | None = None,
+) -> Source:
+    """`schema` is the model's, or that of a new learner."""
+    options = replace(options, missing=list(dict.fromkeys([*schema.missing, *options.missing])))
+    expected = [name for name in schema.names or () if isinstance(name, str)]
+    if not schema.width and label is not None and not label.isdigit():
+        expected = [label]
+    return Source(open_table(path, options, schema.file, expected, layout), options, schema)
 
 
 class Source:
-    """A table and the options on how to read it. A resumed run gives the `layout` it had."""
+    """Whatever the options and the file leave open is settled as it was in training.
 
-    def __init__(
-        self,
-        lines: Lines,
-        args: argparse.Namespace,
-        expected: Collection[str] = (),
-        layout: Layout | None = None,
-    ) -> None:
-        self.lines = lines
-        self.first_cells: list[list[str]] = [[] for _ in layout.names] if layout else []
-        if layout is None:
-            layout, self.first_cells = find_layout(
-                lines,
-                delimiter=args.delimiter,
-                decimal=DECIMALS[args.decimal],
-                header=args.header,
-                missing=args.missing,
-                expected=expected,
+    Attributes:
+        schema: The model's, with what the options and the file add to it.
+        features: The file's columns that are features, each with the model's name for it.
+    """
+
+    def __init__(self, reader: Reader, options: ReadOptions, schema: Schema) -> None:
+        self.reader = reader
+        self.options = options
+        self.schema = replace(schema, missing=tuple(options.missing))
+        self.ignored = {self.column(name, "--ignore") for name in options.ignore}
+        self.text = {self.column(name, "--text") for name in options.text}
+        self.features: dict[str, Hashable] = {}
+        self.former_roles = set(schema.roles.values())
+        self._is_new = not schema.width
+        self._by_name = reader.has_header and schema.file.has_header
+        self._takes_all_keys = False
+        self._survey = Lookahead(reader, self._picked, self.schema.missing)
+        if reader.layout and reader.layout.row_names:
+            self.ignored.add(reader.names[0])
+
+    def close(self) -> None:
+        self.reader.close()
+
+    def find(self, name: str) -> str | None:
+        """The column of this name, in any letter case."""
+        if name in self.reader.names:
+            return name
+        alike = [other for other in self.reader.names if other.casefold() == name.casefold()]
+        return alike[0] if len(alike) == 1 else None
+
+    def column(self, given: str, purpose: str) -> str:
+        """The column that an option gives, by name or by number from 1."""
+        names = self.reader.names
+        if (found := self.find(given)) is not None:
+            return found
+        if given.isdecimal() and len(given) < 10 and 1 <= int(given) <= len(names):
+            return names[int(given) - 1]
+        if purpose in ("--ignore", "--text") and self.reader.is_typed and source_of(given, names):
+            return given  # a field of a nested object
+        known = ", ".join(map(quote, names[:12])) + (", ..." if len(names) > 12 else "")
+        advice = f"the columns are {known}"
+        if not self.reader.has_header:
+            advice = f"the file has no header, so give a number from 1 to {len(names)}"
+        raise self.reader.error(f"there is no column {quote(given)} for {purpose}; {advice}")
+
+    def as_trained(self, name: str | None) -> str | None:
+        """The file's column for one that the model's last file had."""
+        trained = self.schema.file.columns
+        if name is None:
+            return None
+        if self._by_name:
+            return self.find(name)
+        if name in trained and len(trained) == len(self.reader.names):
+            return self.reader.names[trained.index(name)]
+        return None
+
+    def spare_columns(self) -> list[str]:
+        """Those that might be the label, as the model has no other use for them."""
+        names = [str(name) for name in (*self.schema.unused, *self.schema.keys)]
+        taken: set[Hashable] = set(map(self.as_trained, names))
+        taken |= {source_of(name, self.reader.names) for name in names if self._by_name}
+        return [name for name in self.reader.label_choices if name not in taken | self.ignored]
+
+    def choose_features(self, roles: Mapping[str, str], chosen: Sequence[str] = ()) -> None:
+        """Settle `features` and `schema`. `roles` has the file's column for the label and so on."""
+        free = [name for name in self.reader.names if name not in {*roles.values(), *self.ignored}]
+        if self._is_new:
+            named = [self.column(name, "--features") for name in chosen]
+            if not set(named).isdisjoint(roles.values()):
+                raise UsageError("one column cannot have two roles")
+            self.features = {name: name for name in named or free if name not in self.ignored}
+        elif self._by_name and self.schema.is_named and not self.schema.extent:
+            self.features = self._matched_by_name(free)
+        else:
+            self.features = self._matched_by_place(free)
+        same_names = all(name == key for name, key in self.features.items())
+        self._takes_all_keys = self.reader.is_ragged and same_names and not chosen
+        self.reader.leave_out(set(self.reader.names) - {*self.features, *roles.values()})
+        self.schema = self._with_kinds(self._with_roles(roles))
+        self.schema = with_notation(self.schema, self.reader, self.options, self.features, roles)
+
+    def _matched_by_name(self, free: list[str]) -> dict[str, Hashable]:
+        schema = self.schema
+        available = set(free)
+        features: dict[str, Hashable] = {}
+        is_one_row = self.reader.is_ragged and len(self.reader.first_cells("")) == 1
+        for field in schema.fields:
+            name = str(field.name)
+            if (holder := source_of(name, available)) is not None:
+                features[str(holder)] = field.name if holder == name else holder
+            elif (alike := self.find(name)) in available and alike not in schema.by_name:
+                features[str(alike)] = field.name
+            elif field.always and not (is_one_row and schema.grows):
+                raise self.reader.error(f"it has no column {quote(name)}, which the model needs")
+        if schema.grows and (schema.is_full or self.reader.is_ragged):
+            features |= {name: name for name in free if name not in {*features, *schema.unused}}
+        return features
+
+    def _matched_by_place(self, free: list[str]) -> dict[str, Hashable]:
+        schema = self.schema
+        trained = [name for name in schema.file.columns if name not in schema.unused]
+        keys: Sequence[Hashable] = range(schema.extent) if schema.extent else schema.keys
+        if schema.is_named and trained and not schema.extent:
+            keys = trained
+        if schema.file.columns and not trained:
+            return {}  # it learned a log that had no features
+        if len(free) != len(keys):
+            unused = {self.as_trained(str(name)) for name in schema.unused}
+            free = [name for name in free if name not in unused]
+        if len(free) != len(keys) and (free or len(keys) > 1):
+            raise self.reader.error(
+                f"it has {len(free)} columns and the learner has {len(keys)} features, and without "
+                "names on both sides they match only by place; see --ignore"
             )
-        self.layout = layout
-        self.notation = Notation(layout, args.missing)
-        self.ignored = {self.index(column, "--ignore") for column in args.ignore}
-        self.ignored |= {0} if layout.row_names else set()
-        self.text = {self.index(column, "--text") for column in args.text}
+        return dict(zip(free, keys, strict=False))
 
-    def index(self, column: str, purpose: str) -> int:
-        index = self.layout.find(column)
-        if index is None:
-            names = self.layout.names
-            listed = ", ".join(map(quote, names[:12])) + (", ..." if len(names) > 12 else "")
-            found = f"the columns are {listed}"
-            if not self.layout.header:
-                found = f"the file has no header, so give a number from 1 to {len(names)}"
-            raise self.error(f"there is no column {quote(column)} for {purpose}; {found}")
-        return index
+    def _with_roles(self, roles: Mapping[str, str]) -> Schema:
+        schema, reader, options = self.schema, self.reader, self.options
+        form = schema.file._replace(delimiter=options.delimiter or schema.file.delimiter)
+        if options.encoding and not options.encoding.lower().startswith("utf"):
+            form = form._replace(encoding=options.encoding)
+        if not (self._is_new or self._by_name):
+            return replace(schema, file=form)  # this file's names are not the model's
+        others = [name for name in reader.names if name not in {*self.features, *roles.values()}]
+        ignored = dict.fromkeys([*schema.ignored, *sorted(self.ignored), *others])
+        columns = [str(self.features.get(name, name)) for name in reader.names]
+        form = FileForm(*form[:3], reader.has_header, tuple(columns))
+        ignored = {name: None for name in ignored if name not in roles.values()}
+        return replace(schema, roles=roles or schema.roles, ignored=tuple(ignored), file=form)
 
-    def error(self, cause: str) -> FileError:
-        return FileError(self.lines.name, cause)
+    def _with_kinds(self, schema: Schema) -> Schema:
+        changes: dict[Hashable, dict[str, Any]] = {}
+        for name in self.text & set(self.features) if not schema.grows else ():
+            raise UsageError(f"only --space auto takes --text features, such as {quote(name)}")
+        for name in [*self.features, *self.text.difference(self.reader.names)]:
+            key = self.features.get(name, name)
+            kind = schema.field_for(key).kind
+            if name in self.text and key not in schema.by_name:
+                changes[key] = {"kind": "text"}
+            elif name in self.text and kind == "number":
+                changes[key] = {"kind": "auto"}  # what it has learned of the numbers still holds
+            elif self.reader.is_typed or not schema.grows or name in self.text:
+                continue
+            elif (self._is_new or kind in _FOR_NUMBERS) and holds_numbers(
+                self.reader, name, schema
+            ):
+                changes[key] = {"kind": _FOR_NUMBERS.get(kind, "number")}
+        return schema.changed(changes)
 
-    def labels(self, index: int, similar: str, noun: str = "label") -> LabelColumn:
-        numeric = self.kind(index) != "text"
-        return LabelColumn(index, self.notation, numeric=numeric, similar=similar, noun=noun)
-
-    def kind(self, index: int) -> str:
-        return "text" if index in self.text else self.layout.kinds[index]
-
-    def feature(self, index: int, takes_anything: bool, kind: str | None = None) -> Column:
-        if not takes_anything:
-            if index in self.text:
-                raise UsageError("only --space auto takes --text features")
-            advice = f"use --space auto, or --ignore {index + 1}"
-            return Numbers(
-                index,
-                self.notation,
-                required="only --space auto takes missing cells",
-                advice=f"for a column of text {advice}",
-            )
-        kind = self.kind(index) if kind is None or index in self.text else kind
-        if kind == "number":
-            advice = f"correct it, name it in --missing, or give --text {index + 1} for categories"
-            return Numbers(index, self.notation, advice=advice, keeps_ids=True)
-        return Categories(index, self.notation, or_numbers=kind == "empty")
-
-    def note_doubts(self, features: Sequence[Column]) -> None:
-        notes = [
-            f"{self.layout.describe(column.index)} {found}; "
-            f"--ignore {column.index + 1} leaves it out"
-            for column in features
-            if column.index not in self.text
-            and (found := doubt(self.first_cells[column.index], isinstance(column, Categories)))
+    def note_new_columns(self, before: Schema) -> None:
+        new = [
+            quote(name)
+            for name in self.reader.names
+            if name in self.schema.ignored and name not in {*before.unused, *self.ignored}
         ]
-        for note in notes[:MOST_NOTES]:
-            say(f"note: {self.lines.name}, {note}")
-        if len(notes) > MOST_NOTES:
-            say(f"note: {len(notes) - MOST_NOTES} more columns raise such doubts")
+        if new:
+            say(f"note: the learner has no column {', '.join(new[:5])}, so it is left out")
 
-    def all_labels(self, labels: LabelColumn, title: str) -> list[Any]:
-        """Read the whole input for the values of one column, and start again."""
-        self.lines.allow_rewind()
-        with progress_bar(self.lines, title) as advance:
-            for _ in self.batches([labels]):
-                advance()
-        self.lines.rewind()
-        return list(labels.classes)
+    def note_passed_over(self) -> None:
+        if self.reader.passed_over:
+            say(f"note: {self.reader.name}: {self.passed_over()}")
 
-    def batches(self, columns: Sequence[Column], start_large: bool = False) -> Iterator[FileBatch]:
-        """The remaining rows, in batches that the caller gets through in a moment."""
-        table = TableReader(self.lines, self.layout, columns)
-        most = LARGEST_BATCH if start_large else FIRST_BATCH
-        while batch := table.read(most):
+    def passed_over(self) -> str:
+        counts = self.reader.passed_over.items()
+        lines = (f"{count:,} line{'' if count == 1 else 's'} of {kind}" for kind, count in counts)
+        return f"passed over {', '.join(lines)}"
+
+    def _picked(self, table: Table) -> Table:
+        return table.picked(list(self.features), list(self.features.values()))
+
+    def inputs(self, block: Block) -> Table:
+        """A block's features, as the model names them."""
+        if not self.features:
+            return Matrix(np.zeros((block.table.count, 1)))
+        if self._takes_all_keys:
+            table: Table = Records(block.table.rows())
+        elif self.schema.extent or (self.schema.width and not self.schema.is_named):
+            table = block.table.picked(list(self.features), None)
+        else:
+            table = self._picked(block.table)
+        if self._is_new and isinstance(table, Records):
+            self._is_new = False
+            self._give_all_columns(table.dicts)
+        table.survey = self._survey
+        return table
+
+    def _give_all_columns(self, rows: list[dict[Hashable, Any]]) -> None:
+        """A writer may leave out nulls, and the first row decides the order of the columns."""
+        if len(self.features) <= len(rows[0]) + LATE_COLUMNS and self.schema.grows:
+            rows[0] = dict.fromkeys(self.features.values()) | rows[0]
+
+    def rows(self, model: Any, table: Table, learning: bool) -> list[Any]:
+        """The checked rows, for step calls, which then read them as their table does."""
+        if not self.features:
+            return [0.0] * table.count
+        notation = encode(model.schema, table, learning=learning).notation
+        if notation:
+            model.schema = model.schema.changed(notation)
+        return table.rows()
+
+    @contextmanager
+    def locating(self, block: Block) -> Iterator[None]:
+        """Gives a fault in a row its place in the file."""
+        try:
+            yield
+        except RowError as error:
+            line = block.lines[error.row] if error.row < len(block.lines) else 0
+            if not isinstance(error, CellError):
+                raise self.reader.error(error.cause, line) from None
+            names = {key: name for name, key in self.features.items()}
+            name = names.get(error.column, str(error.column))
+            raise self.reader.error(self._explained(error, name, line), line, name) from None
+
+    def _explained(self, error: CellError, name: str, line: int) -> str:
+        cause = explained(error)
+        if error.problem == MISSING:
+            return f"{cause}; only --space auto takes missing cells"
+        if error.problem != NOT_A_NUMBER:
+            return cause
+        number = self.reader.names.index(name) + 1 if name in self.reader.names else name
+        if self.schema.grows:
+            cause += f"; correct it, name it in --missing, or give --text {number} for categories"
+        else:
+            cause += f"; for a column of text use --space auto, or --ignore {number}"
+        layout = self.reader.layout
+        if layout and not layout.header and line == layout.preamble + 1:
+            cause += f". If this line is the header, give --header {line}"
+        return cause
+
+    def blocks(self, start_large: bool = False, reader: Any = None) -> Iterator[Block]:
+        """The remaining rows, in blocks that the caller gets through in a moment."""
+        most = 4 * LARGEST_BATCH if start_large else FIRST_BATCH
+        while block := (reader or self.reader).read(most):
             began = time.perf_counter()
-            yield batch
-            rate = len(batch.lines) / max(time.perf_counter() - began, 1e-6)
+            yield block
+            rate = len(block.lines) / max(time.perf_counter() - began, 1e-6)
             most = max(1, min(int(rate * BATCH_SECONDS), 2 * most, LARGEST_BATCH))
+
+
+def explained(error: CellError) -> str:
+    """What is wrong with a cell, in the command line's words."""
+    if error.problem == MISSING:
+        is_word = isinstance(error.cell, str) and error.cell
+        return f"{quote(error.cell)} marks a missing value" if is_word else "the cell is empty"
+    cell = quote(error.cell) if isinstance(error.cell, str | float) else "the cell"
+    options = {"decimal": "--decimal point or comma", "date_order": "--date-order dmy or mdy"}
+    advice = f"; correct the column, or give {options[error.option]}" if error.option else ""
+    return f"{cell} is {error.problem}{advice}"

@@ -1,40 +1,38 @@
-"""What `stochad run` does with a batch of rows, for each kind of feedback."""
+"""What `stochad run` does with a block of rows, for each kind of feedback."""
 
 from __future__ import annotations
 
-import argparse
+import copy
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 import stochad
 from stochad._base.limits import MAX_CLASSES
+from stochad._base.text import as_text
 from stochad._base.types import Floats, State
-from stochad.cli.files.cells import NO_TEXT, is_number, quote
-from stochad.cli.files.columns import Column, LabelColumn, Numbers
-from stochad.cli.files.doubts import is_single_quoted
-from stochad.cli.files.predictions import choices, likeliest, shown
-from stochad.cli.files.table import FileBatch
-from stochad.cli.models import Model
+from stochad.cli.doubts import is_single_quoted
+from stochad.cli.feedback import LabelColumn, NumberColumn
+from stochad.cli.files.predictions import likeliest, shown
+from stochad.cli.files.reader import Block, FileError, quote
+from stochad.cli.job import Job
 from stochad.cli.scores import ClassScores, Summary, TargetScores
 from stochad.cli.source import Source
 from stochad.cli.terminal import UsageError, say
+from stochad.data.encoding import encode
+from stochad.data.table import Table
 from stochad.data.weights import LARGEST_WEIGHT
 from stochad.learners.decisions import Backlog
 
-SPACES = {
-    "classify": ["auto", "thresholds", "intervals", "stumps", "halfspaces"],
-    "regress": ["auto", "linear", "monotone"],
-}
-SPACES["bandit"] = SPACES["classify"]
 _SKIPPING = "; --skip-unlabelled predicts such rows without learning them"
 
 
 class Played(NamedTuple):
-    """A batch's losses, and its columns in the predictions file, made only if they are wanted."""
+    """A block's losses, and its columns in the predictions file, made only if they are wanted."""
 
     losses: Floats
     expected_losses: Floats
@@ -42,50 +40,94 @@ class Played(NamedTuple):
 
 
 class Task(ABC):
-    """Reads the feedback from some columns. The others are the features."""
+    """Reads the feedback from some `columns`, of which the first is the label's."""
 
     header: ClassVar[tuple[str, ...]]
-    needs_features = True
     scores: ClassScores | TargetScores
-    unlabelled = 0
-    _model: Model | None = None
+    learner: Any
 
-    def __init__(self, source: Source, args: argparse.Namespace, targets: list[Column]) -> None:
+    def __init__(self, source: Source, job: Job, columns: list[Any], weight: str | None) -> None:
         self.source = source
-        self.args = args
-        self.targets = targets
-        self.delay: int | Backlog = Backlog(args.delay) if args.delay else 0
-        if args.weight is not None:
-            index = source.index(args.weight, "--weight")
-            weights = Numbers(index, source.notation, "every row needs its weight")
-            weights.bounds = (0, LARGEST_WEIGHT, f"a weight is from 0 to {LARGEST_WEIGHT:g}")
-            self.targets = [*targets, weights]
-        self.features = [source.feature(i, args.space == "auto") for i in self._feature_indices()]
+        self.job = job
+        self.columns = columns
+        self.delay: int | Backlog = Backlog(job.delay) if job.delay else 0
+        self.unlabelled = 0
+        self._stand_in: Any = None  # a label that has been learned, for rows that have none
+        if weight is not None:
+            bounds = (0, LARGEST_WEIGHT, f"a weight is from 0 to {LARGEST_WEIGHT:g}")
+            self.columns.append(NumberColumn(source, weight, "every row needs its weight", bounds))
+
+    def begin(self, learner: Any = None) -> None:
+        """Go on with `learner`, or make one, which may read the whole input for its classes."""
+        self.learner = self._new_learner() if learner is None else learner
+        self.learner.schema = self.source.schema
 
     @abstractmethod
-    def new_learner(self) -> Any:
-        """It may read the whole input first, to find the classes."""
+    def _new_learner(self) -> Any: ...
 
     @abstractmethod
-    def play(self, learner: Any, batch: FileBatch) -> Played: ...
+    def _learn(self, X: Table, known: Any, *feedback: Any) -> Played:
+        """`known` indexes the rows that have labels. The others hold a stand-in."""
 
-    def resume(self, learner: Any) -> None:  # noqa: B027
-        """Recall what the earlier rows showed."""
+    def _guess(self, X: Table) -> list[Iterable[Any]]:
+        """The predictions file's columns for rows that come before any label."""
+        raise NotImplementedError
 
-    def guess(self, learner: Any, batch: FileBatch) -> list[Iterable[Any]]:
-        """The predictions file's columns for rows that have no label."""
-        raise UsageError("--skip-unlabelled is not for logged data")
+    def labels_apart(self) -> Any:
+        """A reader of a block's labels that leaves the task as it is, or None."""
+        column = copy.copy(self.columns[0])
+        if isinstance(column, LabelColumn):
+            column = column.apart()
+        return column.read
 
-    def parts(self, batch: FileBatch) -> Iterator[tuple[FileBatch, bool]]:
-        """Runs of rows, each with whether they have labels."""
-        if not self.args.skip_unlabelled:
-            yield batch, True
-            return
-        labels = batch.values[self.targets[0].index]
-        known = np.array([label is not None and label == label for label in labels.tolist()])
-        for start, stop in pairwise([0, *np.flatnonzero(np.diff(known)) + 1, len(known)]):
-            self.unlabelled += 0 if known[start] else int(stop - start)
-            yield batch.part(start, stop), bool(known[start])
+    def play(self, block: Block) -> Iterator[tuple[Sequence[int], Played]]:
+        """Learn a block, in one or two parts. Each comes with its lines."""
+        labels, *others = self._feedback(block)
+        gaps = np.equal(labels, None) if labels.dtype == object else np.isnan(labels)  # type: ignore[call-overload]
+        self.unlabelled += int(gaps.sum())
+        if self._stand_in is None:
+            start = len(gaps) if gaps.all() else int(gaps.argmin())
+            if start:
+                early = block.part(0, start)
+                with self.source.locating(early):
+                    columns = self._guess(self.source.inputs(early))
+                yield early.lines, Played(np.empty(0), np.empty(0), columns)
+                if start == len(gaps):
+                    return
+                block = block.part(start, len(gaps))
+                gaps, labels, *others = (values[start:] for values in (gaps, labels, *others))
+            self._stand_in = labels[0]
+        X = self.source.inputs(block)
+        known: Any = slice(None)
+        if gaps.any():
+            X.unlabelled, known = gaps, ~gaps
+            labels = labels.copy()
+            labels[gaps] = self._stand_in
+        with self.source.locating(block):
+            losses, expected, made = self._learn(X, known, labels, *others)
+        yield block.lines, Played(losses[known], expected[known], self._blanked(made, gaps))
+
+    def _feedback(self, block: Block) -> list[Any]:
+        try:
+            return [column.read(block) for column in self.columns]
+        except FileError as error:
+            # A fault on an earlier line, in any column, is to be reported first.
+            earlier = block.before(error.line)
+            if earlier.lines and earlier.lines[-1] < block.lines[-1]:
+                self._feedback(earlier)
+                with self.source.locating(earlier):
+                    encode(self.learner.schema, self.source.inputs(earlier), learning=True)
+            raise
+
+    def _blanked(
+        self, columns: Iterable[Iterable[Any]], gaps: NDArray[np.bool_]
+    ) -> Iterator[Iterable[Any]]:
+        for title, cells in zip(self.header, columns, strict=True):
+            if title in ("label", "loss") and gaps.any():
+                cells = [
+                    None if gap else cell for cell, gap in zip(cells, gaps.tolist(), strict=True)
+                ]
+            yield cells
 
     def summary(self) -> Summary:
         """How well it did."""
@@ -99,179 +141,134 @@ class Task(ABC):
         self.scores.restore(state)
         self.unlabelled = int(state["unlabelled"])
 
-    def continue_with(self, model: Model) -> None:
-        """Read the features that a saved learner knows, under its names for them."""
-        names, roles = self.source.layout.names, [column.index for column in self.targets]
-        offered, self._model = self.features, model
-        self.features = model.features(self.source, roles)
-        trained = model.saved.layout.names if model.saved else []
-        used = {column.index for column in self.features}
-        if new := [
-            names[c.index] for c in offered if c.index not in used and names[c.index] not in trained
-        ]:
-            listed = ", ".join(map(quote, new[:5]))
-            say(f"note: the learner has no column {listed}, so it is left out")
-        self.resume(model.learner)
-
     def finish(self) -> None:
         """Learn the rows that --delay still holds."""
         if isinstance(self.delay, Backlog):
             self.delay.flush()
 
-    def weights(self, batch: FileBatch) -> Any:
-        return None if self.args.weight is None else batch.values[self.targets[-1].index]
-
-    def inputs(self, batch: FileBatch) -> dict[Any, Any]:
-        if self._model is not None and self.features:
-            return self._model.inputs(self.source, self.features, batch)
-        names = self.source.layout.names
-        return {names[column.index]: batch.values[column.index] for column in self.features}
-
-    def _feature_indices(self) -> list[int]:
-        source, targets = self.source, {column.index for column in self.targets}
-        named = [source.index(column, "--features") for column in self.args.features]
-        if len(targets) < len(self.targets) or not targets.isdisjoint(named):
-            raise UsageError("one column cannot have two roles")
-        chosen = dict.fromkeys(named or range(len(source.layout.names)))
-        indices = [index for index in chosen if index not in targets | source.ignored]
-        if not indices and self.needs_features:
-            hint = "; see --delimiter" if len(source.layout.names) == 1 else ""
-            raise source.error(f"no column is left to be a feature{hint}")
-        return indices
-
     def _build(self, kind: Any, *outputs: Any, **options: Any) -> Any:
-        args = self.args
-        options |= {"seed": args.seed, "threads": args.threads}
-        for name in ("eta", "max_experts", "history"):
-            if getattr(args, name) is not None:
-                options[name] = getattr(args, name)
-        if args.warm:
+        job = self.job
+
+        def given(*names: str) -> dict[str, Any]:
+            return {name: getattr(job, name) for name in names if getattr(job, name) is not None}
+
+        options |= given("seed", "threads", "eta", "max_experts", "history")
+        if job.warm:
             options["warm"] = True
         try:
-            fields = {
-                name: value
-                for name in ("k", "method")
-                if (value := getattr(args, name)) is not None
-            }
-            space = getattr(stochad, args.space.title())(**fields)
-            return (kind.paper if args.paper else kind)(space, *outputs, **options)
+            space = getattr(stochad, job.space.title())(**given("k", "method"))
+            return (kind.paper if job.paper else kind)(space, *outputs, **options)
         except ValueError as error:
             raise UsageError(str(error)) from None
 
 
 class WithClasses(Task):
-    def __init__(
-        self, source: Source, args: argparse.Namespace, labels: LabelColumn, *others: Column
-    ) -> None:
-        super().__init__(source, args, [labels, *others])
-        self.labels = labels
+    @property
+    def labels(self) -> LabelColumn:
+        return self.columns[0]
 
-    def resume(self, learner: Any) -> None:
-        if self.args.task == "bandit":
-            self._fix(learner.actions)
-        elif not learner.discovers_classes():
-            self._fix(learner.classes)
+    def begin(self, learner: Any = None) -> None:
+        super().begin(learner)
+        if self.job.task == "bandit":
+            self._fix(self.learner.actions)
+        elif not self.learner.discovers_classes():
+            self._fix(self.learner.classes)
         else:
-            self.labels.declare(learner.classes)
+            self.labels.declare(self.learner.classes)
 
     def _fix(self, classes: Sequence[Any]) -> None:
-        listed = ", ".join(quote(str(label)) for label in classes[:10])
-        more = ", ..." if len(classes) > 10 else ""
-        self.labels.declare(classes, f"expected {listed}{more}; name them all in --classes")
+        listed = ", ".join(map(quote, classes[:10])) + (", ..." if len(classes) > 10 else "")
+        self.labels.declare(classes, f"expected {listed}; name them all in --classes")
 
     def _classes(self) -> list[Any]:
         """Those of --classes, or else all that the input holds."""
-        try:
-            classes = [self.labels.parse(word) for word in self.args.classes]
-        except ValueError as error:
-            raise UsageError(f"--classes: {error}") from None
-        if not classes:
-            found = self._first_pass()
-            found = {0, 1} if found <= {0, 1} else found
-            classes = sorted(found, key=lambda label: (isinstance(label, str), label))
-            if len(classes) == 1:
-                label = quote(str(classes[0]))
-                raise self.source.error(f"only {label} occurs; name the others in --classes")
-        self._fix(classes)
-        return classes
-
-    def _first_pass(self) -> set[Any]:
-        source, lines = self.source, self.source.lines
-        if lines.size is None:
+        reader = self.source.reader
+        if self.job.classes:
+            return list(map(self.labels.parse, self.job.classes))
+        if reader.is_pipe:
             # A pipe may never end, so one that starts with 0 and 1 is trusted to keep to them.
-            if all(map(self._is_binary, source.first_cells[self.labels.index])):
-                return set()
-            say(f"note: reading all of {lines.name} to find the classes; --classes avoids the wait")
-        return set(source.all_labels(self.labels, "finding classes"))
-
-    def _is_binary(self, cell: str) -> bool:
-        try:
-            return self.labels.parse(cell) in (0, 1)
-        except ValueError:
-            return False  # The pass over the rows will name its line.
+            first = map(str, reader.first_cells(self.labels.name))
+            if all(self.labels.parse(cell) in (0, 1) for cell in first):
+                return [0, 1]
+            say(
+                f"note: reading all of {reader.name} to find the classes; --classes avoids the wait"
+            )
+        found = all_labels(self.source, self.labels.apart())
+        if all(label in (0, 1) and not isinstance(label, bool) for label in found):
+            return [0, 1]
+        if len(found) == 1:
+            raise reader.error(f"only {quote(found[0])} occurs; name the others in --classes")
+        return sorted(found, key=lambda label: (isinstance(label, str), label))
 
 
 class Classify(WithClasses):
     header: ClassVar[tuple[str, ...]] = ("label", "prediction", "loss", "likeliest", "probability")
     scores: ClassScores
 
-    def __init__(self, source: Source, args: argparse.Namespace) -> None:
-        index = _label_index(source, args)
-        super().__init__(source, args, source.labels(index, args.similar_labels))
+    def __init__(self, source: Source, job: Job, roles: Mapping[str, str]) -> None:
+        required = "" if job.skip_unlabelled else f"every row needs its label{_SKIPPING}"
+        labels = LabelColumn(source, roles["label"], required)
+        super().__init__(source, job, [labels], roles.get("weight"))
         self.scores = ClassScores()
-        self.labels.optional, self.labels.advice = args.skip_unlabelled, _SKIPPING
-        cells = [cell for cell in source.first_cells[index] if cell not in NO_TEXT]
+
+    def begin(self, learner: Any = None) -> None:
+        self._check_first_labels()
+        super().begin(learner)
+        reader, name = self.source.reader, self.labels.name
+        is_guessed = self.job.label is None and name not in ("label", *self.source.former_roles)
+        cells = reader.first_cells(name)
+        if self.job.origin and is_guessed and not any(map(self.labels.knows, cells)):
+            cause = f"{reader.describe(name)} holds none of the model's classes"
+            raise reader.error(f"{cause}; give the label's column with --label")
+
+    def _check_first_labels(self) -> None:
+        reader, name = self.source.reader, self.labels.name
+        cells = [str(cell) for cell in reader.first_cells(name) if cell not in (None, "")]
         distinct = set(cells)
         if cells and all(map(is_single_quoted, distinct)):
             say(f"note: the labels' single quotes are read as part of them: {quote(cells[0])}")
-        fractions = any(is_number(cell) and not cell.lstrip("+-").isdigit() for cell in distinct)
+        if self.job.classes or name in self.source.text or len(distinct) <= 20:
+            return
+        fractions = any(isinstance(self.labels.parse(cell), float) for cell in distinct)
         many = len(distinct) > len(cells) / 2
-        if (
-            not args.classes
-            and index not in source.text
-            and len(distinct) > 20
-            and (many or fractions)
-        ):
-            cause = (
-                f"the label, {source.layout.describe(index)}, has {len(distinct)} values in its "
-                f"first {len(cells)} rows (the limit is {MAX_CLASSES:,} classes)"
-            )
-            if many and fractions:
-                raise source.error(f"{cause}; for a quantity give --task regress, or see --label")
+        cause = (
+            f"the label, {reader.describe(name)}, has {len(distinct)} values in its "
+            f"first {len(cells)} rows (the limit is {MAX_CLASSES:,} classes)"
+        )
+        if many and fractions:
+            raise reader.error(f"{cause}; for a quantity give --task regress, or see --label")
+        if many or fractions:
             say(f"note: {cause}; see --label and --task regress")
 
-    def new_learner(self) -> Any:
-        costs = self.args.costs
-        discovers = self.args.space == "auto" and not self.args.classes and not costs
-        classes = None if discovers else self._classes()
-        if classes and costs:
-            if len(costs) != len(classes) ** 2:
-                raise UsageError(
-                    f"--costs needs {len(classes) ** 2} numbers for {len(classes)} classes"
-                )
-            costs = np.reshape(costs, (len(classes), -1))
+    def _new_learner(self) -> Any:
+        costs: Any = self.job.costs
+        if self.job.space == "auto" and not self.job.classes and not costs:
+            return self._build(stochad.EStochAd)
+        classes = self._classes()
+        size = len(classes)
+        if costs and len(costs) != size**2:
+            raise UsageError(f"--costs needs {size**2} numbers for {size} classes")
+        costs = np.reshape(costs, (size, size)) if costs else None
         return self._build(stochad.EStochAd, classes, costs=costs)
 
-    def guess(self, learner: Any, batch: FileBatch) -> list[Iterable[Any]]:
-        X, blank = self.inputs(batch), [None] * len(batch.lines)
-        if not learner.classes:
+    def _guess(self, X: Table) -> list[Iterable[Any]]:
+        blank = [None] * X.count
+        if not self.learner.classes:
             return [blank] * len(self.header)
-        best = likeliest(learner.predict_proba_many(X), learner.classes)
-        return [blank, shown(learner.predict_many(X)), blank, *best]
+        best = likeliest(self.learner.predict_proba_many(X), self.learner.classes)
+        return [blank, shown(self.learner.predict_many(X)), blank, *best]
 
-    def play(self, learner: Any, batch: FileBatch) -> Played:
-        labels = batch.values[self.labels.index]
-        run = learner.run(self.inputs(batch), labels, delay=self.delay, weights=self.weights(batch))
+    def _learn(self, X: Table, known: Any, labels: Any, weights: Any = None) -> Played:
+        run = self.learner.run(X, labels, delay=self.delay, weights=weights)
         places = {label: place for place, label in enumerate(run.classes)}
-        truth = np.array([places[label] for label in labels.tolist()])
-        chances = run.probabilities[np.arange(len(truth)), truth]
-        wrong = (run.probabilities.argmax(axis=1) != truth) | (chances == 0)
-        self.scores.add(labels.tolist(), wrong, chances)
+        given = labels[known].tolist()
+        truth = np.fromiter(map(places.__getitem__, given), np.intp, len(given))
+        forecasts = run.probabilities[known]
+        chances = forecasts[np.arange(len(truth)), truth]
+        self.scores.add(given, (forecasts.argmax(axis=1) != truth) | (chances == 0), chances)
 
         def columns() -> Iterator[Iterable[Any]]:
-            yield shown(labels)
-            yield shown(run.predictions)
-            yield run.losses.tolist()
+            yield from map(shown, [labels, run.predictions, run.losses])
             yield from likeliest(run.probabilities, run.classes)
 
         return Played(run.losses, run.expected_losses, columns())
@@ -282,20 +279,19 @@ class LabelledBandit(Classify):
 
     header = ("label", "prediction", "loss", "probability")
 
-    def new_learner(self) -> Any:
+    def _new_learner(self) -> Any:
         return self._build(stochad.BanditEStochAd, self._classes())
 
-    def guess(self, learner: Any, batch: FileBatch) -> list[Iterable[Any]]:
-        actions, chances = choices(learner, self.inputs(batch), len(batch.lines))
-        return [[None] * len(chances), actions, [None] * len(chances), chances]
+    def _guess(self, X: Table) -> list[Iterable[Any]]:
+        actions, chances = choices(self.learner, self.source.rows(self.learner, X, learning=False))
+        return [[None] * X.count, actions, [None] * X.count, chances]
 
-    def play(self, learner: Any, batch: FileBatch) -> Played:
-        labels = batch.values[self.labels.index]
-        places = {action: place for place, action in enumerate(learner.actions)}
+    def _learn(self, X: Table, known: Any, labels: Any) -> Played:  # type: ignore[override]
+        places = {action: place for place, action in enumerate(self.learner.actions)}
         losses = np.ones((len(labels), len(places)))
         losses[np.arange(len(labels)), list(map(places.__getitem__, labels))] = 0
-        run = learner.run(self.inputs(batch), losses, delay=self.delay)
-        self.scores.add(labels.tolist(), run.losses, None)
+        run = self.learner.run(X, losses, delay=self.delay)
+        self.scores.add(labels[known].tolist(), run.losses[known], None)
         columns = [labels, run.predictions, run.losses, run.probabilities]
         return Played(run.losses, run.expected_losses, map(shown, columns))
 
@@ -304,42 +300,75 @@ class Regress(Task):
     header = ("label", "prediction", "loss")
     scores: TargetScores
 
-    def __init__(self, source: Source, args: argparse.Namespace) -> None:
-        required = "" if args.skip_unlabelled else f"every row needs its target{_SKIPPING}"
-        target, self.scores = (
-            Numbers(_label_index(source, args), source.notation, required),
-            TargetScores(),
-        )
-        if args.target_range:
-            low, high = args.target_range
+    def __init__(self, source: Source, job: Job, roles: Mapping[str, str]) -> None:
+        required = "" if job.skip_unlabelled else f"every row needs its target{_SKIPPING}"
+        target = NumberColumn(source, roles["label"], required)
+        target.field = source.schema.target
+        if job.target_range:
+            low, high = job.target_range
             target.bounds = (low, high, f"--target-range is {low:g} to {high:g}")
-        super().__init__(source, args, [target])
+        super().__init__(source, job, [target], roles.get("weight"))
+        self.scores = TargetScores()
 
-    def guess(self, learner: Any, batch: FileBatch) -> list[Iterable[Any]]:
-        blank = [None] * len(batch.lines)
-        return [blank, learner.predict_many(self.inputs(batch)).tolist(), blank]
+    def _new_learner(self) -> Any:
+        job = self.job
+        options: dict[str, Any] = {"loss": job.loss or "absolute"}
+        if job.target_range:
+            options["target_range"] = tuple(job.target_range)
+        if job.quantile is not None:
+            options["quantile"] = job.quantile
+        return self._build(stochad.EStochAdRegressor, **options)
 
-    def new_learner(self) -> Any:
-        args = self.args
-        return self._build(
-            stochad.EStochAdRegressor,
-            target_range=args.target_range and tuple(args.target_range),
-            loss=args.loss or "absolute",
-            **({} if args.quantile is None else {"quantile": args.quantile}),
-        )
+    def _guess(self, X: Table) -> list[Iterable[Any]]:
+        return [[None] * X.count, self.learner.predict_many(X).tolist(), [None] * X.count]
 
-    def play(self, learner: Any, batch: FileBatch) -> Played:
-        targets = batch.values[self.targets[0].index]
-        run = learner.run(
-            self.inputs(batch), targets, delay=self.delay, weights=self.weights(batch)
-        )
-        self.scores.add(targets, run.predictions)
+    def _learn(self, X: Table, known: Any, targets: Any, weights: Any = None) -> Played:
+        learner, field = self.learner, self.columns[0].field
+        if field != learner.schema.target:
+            learner.schema = replace(learner.schema, target=field)
+        run = learner.run(X, targets, delay=self.delay, weights=weights)
+        self.scores.add(targets[known], run.predictions[known])
         columns = [targets, run.predictions, run.losses]
         return Played(run.losses, run.expected_losses, map(shown, columns))
 
 
-def _label_index(source: Source, args: argparse.Namespace) -> int:
-    if args.label is not None:
-        return source.index(args.label, "--label")
-    weights = set() if args.weight is None else {source.index(args.weight, "--weight")}
-    return max(set(range(len(source.layout.names))) - source.ignored - weights, default=0)
+def label_roles(source: Source, job: Job) -> dict[str, str]:
+    """The columns of the label and, if there is one, of the weight."""
+    reader, known = source.reader, source.schema.roles
+    roles = {}
+    if job.weight is not None:
+        roles["weight"] = source.column(job.weight, "--weight")
+    elif "weight" in known:
+        roles["weight"] = source.as_trained(known["weight"]) or source.column(
+            known["weight"], "the model's weights"
+        )
+    spare = [name for name in source.spare_columns() if name not in roles.values()]
+    if job.label is not None:
+        label = source.column(job.label, "--label")
+    elif own := source.as_trained(known.get("label")):
+        label = own
+    elif source.find("label") in spare:
+        label = str(source.find("label"))
+    elif "label" in known and reader.has_header and source.schema.file.has_header:
+        cause = f"it has no column {quote(known['label'])}, the model's label"
+        raise reader.error(f"{cause}; give --label, or see `stochad predict`")
+    elif not spare:
+        raise reader.error("no column is left to be the label; see --label and `stochad predict`")
+    else:
+        label = spare[-1]
+    if label in roles.values():
+        raise UsageError("one column cannot have two roles")
+    return roles | {"label": label}
+
+
+def all_labels(source: Source, labels: LabelColumn) -> list[Any]:
+    """Read the whole input for the values of one column."""
+    for block in source.reader.ahead():
+        labels.read(block)
+    return list(labels.classes)
+
+
+def choices(bandit: Any, rows: list[Any]) -> tuple[list[Any], list[float]]:
+    """Two columns: each row's action and its probability."""
+    draws = list(map(bandit.choose, rows))
+    return [as_text(action) for action, _ in draws], [chance for _, chance in draws]

@@ -6,11 +6,11 @@ import errno
 import os
 import stat
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 
 from stochad._base.text import printable
-from stochad.cli.files.lines import Lines
+from stochad.cli.files.reader import Reader
 
 
 class UsageError(Exception):
@@ -23,34 +23,30 @@ def say(message: str) -> None:
 
 
 @contextmanager
-def progress_bar(lines: Lines, title: str, shown: bool = True) -> Iterator[Callable[[], object]]:
+def progress_bar(reader: Reader, title: str, shown: bool = True) -> Iterator[Callable[[], object]]:
     """Gives a function to call after each batch. The bar is drawn only on a terminal."""
     if not (shown and sys.stderr is not None and sys.stderr.isatty()):
         yield lambda: None
         return
     from tqdm import tqdm
 
-    def done() -> int:
-        return lines.count if lines.size is None else lines.position()
-
-    unit = " lines" if lines.size is None else "B"
+    done, total, unit = reader.progress()
     # Containers often report a terminal of no size, on which tqdm would draw nothing.
     try:
         columns, rows = os.get_terminal_size(sys.stderr.fileno())
     except OSError:
         columns = rows = 0
     shape = {"ncols": columns - 1 if columns else 79, "nrows": rows or 24, "leave": False}
-    with tqdm(
-        desc=title, total=lines.size, initial=done(), unit=unit, unit_scale=True, **shape
-    ) as bar:
-        yield lambda: bar.update(done() - bar.n)
+    with tqdm(desc=title, total=total, initial=done, unit=unit, unit_scale=True, **shape) as bar:
+        yield lambda: bar.update(reader.progress()[0] - bar.n)
 
 
-def check_outputs(outputs: dict[str, str | None], lines: Lines | None, *inputs: str) -> None:
+def check_outputs(outputs: dict[str, str | None], inputs: Iterable[str | int]) -> None:
     """Refuse, before any work, an option's path that is unwritable or is also another file."""
-    taken: dict[object, str] = {_identity(path): "an input" for path in inputs}
-    if lines is not None and lines.status is not None:
-        taken[lines.status.st_dev, lines.status.st_ino] = "the input"
+    taken: dict[object, str] = {}
+    for given in inputs:
+        with suppress(OSError):  # its reader will say what is wrong with it
+            taken[_identity(given)] = "the input"
     for option, path in outputs.items():
         if path is None or path == "-" or (identity := _identity(path)) is None:
             continue
@@ -64,12 +60,12 @@ def check_outputs(outputs: dict[str, str | None], lines: Lines | None, *inputs: 
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES), path)
 
 
-def _identity(path: str) -> object:
+def _identity(path: str | int) -> object:
     """What two names of one file share, or None for a device or a pipe."""
     try:
-        status = os.stat(path or ".")
+        status = os.stat("." if path == "" else path)
     except FileNotFoundError:
-        return os.path.realpath(path)
+        return os.path.realpath(str(path))
     if stat.S_ISDIR(status.st_mode):
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), path or ".")
     return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None

@@ -1,4 +1,4 @@
-"""Finds a table's delimiter, header, decimal mark and kinds of column from its first lines."""
+"""Finds a delimited table's delimiter and header from its first lines."""
 
 from __future__ import annotations
 
@@ -6,74 +6,56 @@ import csv
 import re
 import warnings
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, NamedTuple
 
-from stochad.cli.files.cells import clean, is_gap, is_number, quote, readings
-from stochad.cli.files.doubts import other_format
-from stochad.cli.files.lines import FileError, Lines
+from stochad._base.amounts import UNITS
+from stochad._base.cells import tidy
+from stochad._base.limits import MOST_CHARACTERS, MOST_COLUMNS
+from stochad.cli.files.lines import Lines
+from stochad.cli.files.reader import FileError, ReadOptions, quote, unnamed
+from stochad.data.fields import Shape, shape_of
+from stochad.data.schema import FileForm
 
-MAX_COLUMNS = 10_000
-HEAD_LINES = 1000
-HEAD_CHARACTERS = 2**20
 DELIMITERS = "\t;|,"
+_LABEL = r"\s*[-+]?[\d.][\d.:,e+-]*"
+_SPARSE_FORMATS = {
+    "Vowpal Wabbit text": rf"({_LABEL}|shared|)( [^|,;\t]*)?(?<![^ ])\|\w* [^|,;\t]*[^\s\d.|,;-][^,;\t]*",  # noqa: E501
+    "LIBSVM text": rf"{_LABEL}( +qid:\d+)?( +\d+:[\d.eE+-]+)+\s*(#.*)?",
+}
 
-Kind = Literal["number", "text", "empty"]
 
-
-@dataclass(frozen=True)
-class Layout:
+class Layout(NamedTuple):
     """How a table is written. A checkpoint keeps it, so appended rows cannot change it.
 
     Attributes:
-        delimiter: The character between fields.
-        decimal: "." or ",", or None if the first lines do not tell.
+        delimiter: The character between fields. A space stands for any run of spaces and tabs.
         header: The header's line number, or 0 for none.
         preamble: The number of lines above the first row.
         fields: The fields in most rows, counting empty ones at the end.
         names: A distinct name for each column.
-        kinds: What most of each column's first cells hold.
         row_names: Whether the first column holds R's row names, which the header leaves out.
     """
 
     delimiter: str
-    decimal: str | None
     header: int
     preamble: int
     fields: int
     names: list[str]
-    kinds: list[Kind]
     row_names: bool
-
-    def find(self, column: str) -> int | None:
-        """The index of a column given by name, by name in another case, or by number from 1."""
-        column = clean(column)
-        if column in self.names:
-            return self.names.index(column)
-        alike = [i for i, name in enumerate(self.names) if name.casefold() == column.casefold()]
-        if len(alike) == 1:
-            return alike[0]
-        if re.fullmatch("[0-9]{1,9}", column) and 1 <= int(column) <= len(self.names):
-            return int(column) - 1
-        return None
-
-    def describe(self, index: int) -> str:
-        name = self.names[index]
-        return name if name == unnamed(index) else f"column {index + 1} ({quote(name)})"
-
-
-def unnamed(index: int) -> str:
-    return f"column {index + 1}"
 
 
 @dataclass
-class _Row:
+class Row:
+    """A record that is not empty. It `is_prose` if a space follows a delimiter, as in a title."""
+
     line: int
     last_line: int
     cells: list[str]
     is_prose: bool
+    missing: Collection[str] = ()
 
     @cached_property
     def filled(self) -> list[str]:
@@ -84,40 +66,87 @@ class _Row:
         return max(i for i, cell in enumerate(self.cells) if cell) + 1
 
     @cached_property
-    def kinds(self) -> list[Kind]:
-        return ["empty" if is_gap(c) else "number" if is_number(c) else "text" for c in self.cells]
+    def shapes(self) -> list[Shape]:
+        return ["gap" if cell in self.missing else shape_of(cell) for cell in self.cells]
 
     @property
     def is_title(self) -> bool:
         first = self.filled[0]
-        alone = len(self.filled) == 1 and not is_number(first) and not is_gap(first)
+        alone = len(self.filled) == 1 and shape_of(first) in ("text", "amount")
         return alone or first.startswith("#") or first.endswith(":") or self.is_prose
+
+    def words_and_values(self, usual: Sequence[Shape]) -> tuple[int, int]:
+        """How many of its cells are out of place where others have values, and how many not."""
+        pairs = [
+            (shape, wanted)
+            for shape, wanted in zip(self.shapes, usual, strict=False)
+            if shape != "gap" and wanted not in ("gap", "text")
+        ]
+        values = sum(shape in (wanted, "number") for shape, wanted in pairs)
+        return len(pairs) - values, values
+
+
+def records(lines: Iterable[str], delimiter: str, **dialect: Any) -> Any:
+    """Python's reader of these lines."""
+    csv.field_size_limit(MOST_CHARACTERS)
+    if delimiter == " ":
+        lines = (re.sub(r"^ +| +$", "", line.replace("\t", " ")) for line in lines)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, **dialect)
+
+
+def is_padded(head: Sequence[str], delimiter: str) -> bool:
+    return sum(f"{delimiter} " in line for line in head) > sum(map(bool, head)) / 2
+
+
+def rows_in(head: Sequence[str], delimiter: str, missing: Collection[str] = ()) -> Iterator[Row]:
+    reader = records((f"{line}\n" for line in head), delimiter)
+    padded = delimiter == " " or is_padded(head, delimiter)
+    taken = 0
+    try:
+        for record in reader:
+            cells = list(map(tidy, record))
+            if any(cells):
+                spaced = not padded and f"{delimiter} " in head[taken] and '"' not in head[taken]
+                prose = spaced and shape_of(cells[0]) != "number"
+                yield Row(taken + 1, reader.line_num, cells, prose, missing)
+            taken = reader.line_num
+    except csv.Error:
+        return  # the reader of rows will name its line
+
+
+def usual_shapes(rows: Sequence[Row], width: int) -> list[Shape]:
+    usual: list[Shape] = []
+    for index in range(width):
+        counts = Counter(row.shapes[index] for row in rows)
+        del counts["gap"]
+        # At a tie, the values are the table's, and the words are its header's.
+        usual.append(max(counts, key=lambda s: (counts[s], s != "text"), default="gap"))
+    return usual
+
+
+def is_unit(cell: str) -> bool:
+    bracketed = cell[:1] + cell[-1:] in ("()", "[]")
+    return bracketed or cell.lower() in UNITS or bool(re.match(r"deg\b|°|\w{1,3}/\w{1,3}$", cell))
 
 
 def find_layout(
-    lines: Lines,
-    *,
-    delimiter: str | None = None,
-    decimal: str | None = None,
-    header: int | None = None,
-    missing: Collection[str] = (),
-    expected: Collection[str] = (),
-) -> tuple[Layout, list[list[str]]]:
-    """The layout, and each column's first cells. The header probably has the `expected` names."""
-    head = lines.peek(HEAD_LINES, HEAD_CHARACTERS)
-    if not any(map(clean, head)):
-        cause = f"its first {HEAD_LINES:,} lines are" if len(head) == HEAD_LINES else "it is"
-        raise FileError(lines.name, f"{cause} empty, so there are no rows")
-    if lines.is_converted:
-        delimiter, decimal, header = ",", ".", 1
-    elif (kind := other_format(head)) is not None:
+    lines: Lines, options: ReadOptions, form: FileForm, expected: Collection[str]
+) -> Layout:
+    """`form` is that of the model's last file. The header probably has the `expected` names."""
+    head = lines.head()
+    if kind := _other_format(head):
         raise FileError(lines.name, f"it holds {kind}; give CSV, Parquet, Arrow or JSON Lines")
+    if not any(map(tidy, head)):
+        raise FileError(lines.name, "it is empty, or its first lines are, so there are no rows")
+    header = options.header
     if header:
         head[: header - 1] = [""] * min(header - 1, len(head))
-    delimiter = delimiter or _find_delimiter(head[:100])
-    rows = list(_rows(head, delimiter))
-    if row_names := header != 0 and _has_row_names(rows):
-        rows[0], header = replace(rows[0], cells=["", *rows[0].cells]), rows[0].line
+    delimiter = options.delimiter or _find_delimiter(head[:100], form.delimiter)
+    rows = list(rows_in(head, delimiter, options.missing))
+    row_names = header != 0 and _has_row_names(rows)
+    if row_names:
+        rows[0] = replace(rows[0], cells=["", *rows[0].cells])
+        header = rows[0].line
     if header and (not rows or rows[0].line != header):
         raise FileError(lines.name, "there is no header here; see --header", header)
     if not rows:
@@ -125,183 +154,160 @@ def find_layout(
     fields = len(rows[0].cells) if header else _usual_fields(rows)
     usual = [row for row in rows if len(row.cells) == fields]
     width = _usual_width(usual)
-    if width > MAX_COLUMNS:
-        cause = f"{width:,} columns are more than the limit of {MAX_COLUMNS:,}"
+    if width > MOST_COLUMNS:
+        cause = f"{width:,} columns are more than the limit of {MOST_COLUMNS:,}"
         raise FileError(lines.name, cause, usual[0].line)
-    for row in rows:
-        if not set(missing).isdisjoint(row.cells):
-            row.kinds = [
-                "empty" if cell in missing else kind
-                for cell, kind in zip(row.cells, row.kinds, strict=True)
-            ]
 
     fitting = [row for row in rows if row.width <= width <= len(row.cells)]
-    top = rows[0] if header else None if header == 0 else _find_header(fitting, width, expected)
-    if top is None:
-        usual_kinds = _usual_kinds(fitting, width)
-        first = next((row for row in rows if _is_data(row, usual_kinds)), rows[0])
-        if first is not rows[0]:
-            warnings.warn(
-                f"{lines.name}: what is above line {first.line} is taken for a title", stacklevel=1
-            )
-        preamble = first.line - 1
-    else:
-        preamble = top.last_line
-    body = [row for row in fitting if row.line > preamble and not (top and row.cells == top.cells)]
-    cells = [[row.cells[i] for row in body] for i in range(width)]
-    kinds = _usual_kinds(body, width)
-    for index in range(width):
-        # One or two odd words among numbers are faults. Many make a column of codes.
-        words = {row.cells[index] for row in body if row.kinds[index] == "text"}
-        if len(words) >= max(5, len(set(cells[index])) / 10):
-            kinds[index] = "text"
-    if decimal is None:
-        decimal = _find_decimal([c for c, k in zip(cells, kinds, strict=True) if k == "number"])
-    names = _names(lines.name, top, width)
-    line = top.line if top else 0
-    return Layout(delimiter, decimal, line, preamble, fields, names, kinds, row_names), cells
+    top = rows[0] if header else None
+    if header is None:
+        top = _find_header(fitting, width, expected, form.has_header)
+    if top is not None:
+        names = _names(lines.name, top, width)
+        return Layout(delimiter, top.line, top.last_line, fields, names, row_names)
+    shapes = usual_shapes(fitting[:100], width)
+    first = next((row for row in rows if _is_data(row, shapes)), rows[0])
+    if first is not rows[0]:
+        note = f"{lines.name}: what is above line {first.line} is taken for a title"
+        warnings.warn(note, stacklevel=1)
+    return Layout(delimiter, 0, first.line - 1, fields, list(map(unnamed, range(width))), False)
 
 
-def single_spaced(lines: Sequence[str]) -> list[str]:
-    """For the delimiter " ", which stands for any run of spaces and tabs."""
-    return [
-        line.replace("\t", " ").strip() if '"' in line else " ".join(line.split()) for line in lines
-    ]
+def _other_format(head: Sequence[str]) -> str | None:
+    """The name of the format, if these first lines are not a delimited table."""
+    start = "".join(head[:3])[:99]
+    if re.match(r'\s*(\[\s*)?\{\s*"|\s*<(\?xml|!doctype|html)', start, re.IGNORECASE):
+        return "JSON, XML or HTML"
+    if len(re.findall(r"[\x00-\x08\x0e-\x19]", start)) > len(start) / 4:
+        return "binary data"
+    lines = [line.rstrip() for line in head if line.strip() and line[0] not in "%#"][:20]
+    if lines and all(re.match(r'\s*\[\s*["\d[-]', line) and line[-1] == "]" for line in lines):
+        return "JSON arrays, and not an object on each line"
+    if lines and lines[0].lower().startswith("@relation"):
+        return "ARFF"
+    lines = [line if len(line) < 2000 else line[:2000].rpartition(" ")[0] for line in lines]
+    # A table with bars between its columns has several, or few words and no name:value.
+    sparse = r"\w:[-.\d]|\|\w+ |\| \S+ \S+ \S+|\| \w+="
+    if any(re.search(sparse, line) and line.count("| ") < 2 for line in lines):
+        for name, pattern in _SPARSE_FORMATS.items():
+            if all(re.fullmatch(pattern, line) for line in lines):
+                return name
+    return None
 
 
-def _has_row_names(rows: Sequence[_Row]) -> bool:
+def _has_row_names(rows: Sequence[Row]) -> bool:
     if len(rows) < 3:
         return False
     top, *body = rows
+    wider = len(top.cells) + 1
     return (
         len(top.cells) > 1
-        and set(top.kinds) == {"text"}
+        and set(top.shapes) == {"text"}
         and not top.is_title
-        and all(
-            row.width == len(top.cells) + 1 or len(row.cells) == len(top.cells) + 1 for row in body
-        )
-        and any(row.width > len(top.cells) for row in body)
+        and all(wider in (row.width, len(row.cells)) for row in body)
+        and any(row.width == wider for row in body)
         and len({row.cells[0] for row in body}) == len(body)
-        and all(not is_number(row.cells[0]) or row.cells[0].isdigit() for row in body)
+        and all(row.shapes[0] != "number" or row.cells[0].isdigit() for row in body)
     )
 
 
-def _is_data(row: _Row, usual: Sequence[Kind]) -> bool:
+def _is_data(row: Row, usual: Sequence[Shape]) -> bool:
     """A row may look like a title, as "#ff0000,1" does, and yet fit the table."""
-    fits = row.width == len(usual) and not row.is_prose
-    return not row.is_title or (
-        fits and ("number", "text") not in zip(usual, row.kinds, strict=False) and "number" in usual
-    )
+    words, _ = row.words_and_values(usual)
+    fits = row.width == len(usual) and not row.is_prose and "number" in usual and not words
+    return fits or not row.is_title
 
 
-def _rows(head: Sequence[str], delimiter: str) -> Iterator[_Row]:
-    """The rows that are not empty, up to any that cannot be read, which the reader will report."""
-    head = single_spaced(head) if delimiter == " " else head
-    reader = csv.reader((f"{line}\n" for line in head), delimiter=delimiter, skipinitialspace=True)
-    padded = sum(f"{delimiter} " in line for line in head) > sum(map(bool, head)) / 2
-    taken = 0
-    try:
-        for record in reader:
-            cells = list(map(clean, record))
-            if any(cells):
-                prose = not padded and f"{delimiter} " in head[taken] and not is_number(cells[0])
-                yield _Row(taken + 1, reader.line_num, cells, prose and '"' not in head[taken])
-            taken = reader.line_num
-    except csv.Error:
-        return
-
-
-def _usual_fields(rows: Sequence[_Row]) -> int:
+def _usual_fields(rows: Sequence[Row]) -> int:
     plain = [row for row in rows if not row.is_title]
-    voters = plain if len(plain) >= min(2, len(rows) - 1) and plain else rows
+    voters = plain if plain and len(plain) >= min(2, len(rows) - 1) else rows
     return Counter(len(row.cells) for row in voters).most_common(1)[0][0]
 
 
-def _usual_width(rows: Sequence[_Row]) -> int:
+def _usual_width(rows: Sequence[Row]) -> int:
     """The columns in use. One row of numbers that is wider than all others is a fault."""
     *others, widest = sorted(rows, key=lambda row: row.width)
-    if len(others) < 2 or widest is rows[0] or not any(map(is_number, widest.filled)):
+    if len(others) < 2 or widest is rows[0] or "number" not in widest.shapes:
         return widest.width
     return others[-1].width
 
 
-def _find_delimiter(head: Sequence[str]) -> str:
+def _find_delimiter(head: Sequence[str], earlier: str | None) -> str:
     """The delimiter that leaves the most text in whole numbers, which tells "1,5;2,5" apart."""
 
     def score(delimiter: str) -> tuple[bool, int, int]:
-        rows = list(_rows(head, delimiter))
+        rows = list(rows_in(head, delimiter))
         sizes = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
         if not sizes:
             return False, -1, 0
         fields, count = sizes.most_common(1)[0]
         cells = (cell for row in rows if len(row.cells) == fields for cell in row.cells[:200])
-        return 2 * count >= len(rows), sum(len(c) for c in cells if is_number(c)), count
+        in_values = sum(len(cell) for cell in cells if shape_of(cell) not in ("text", "gap"))
+        return 2 * count >= len(rows), in_values, count
 
     present = [mark for mark in DELIMITERS if any(mark in line for line in head)]
+    if earlier and earlier != " " and sum(earlier in line for line in head) > len(head) / 2:
+        return earlier
     if not present or (present == ["\t"] and any(re.search(r"\d  +[-.\d]", line) for line in head)):
         # A lone column of free text has spaces too, but not the same number in every line.
-        sizes = Counter(len(row.cells) for row in _rows(head, " "))
+        sizes = Counter(len(row.cells) for row in rows_in(head, " "))
         size, count = sizes.most_common(1)[0] if sizes else (0, 0)
-        present = [" "] if size > 1 and count > max(1, 0.9 * sizes.total()) else present or [","]
-    return present[0] if len(present) == 1 else max(present, key=score)
+        if size > 1 and count > max(1, 0.9 * sizes.total()):
+            return " "
+    return present[0] if len(present) == 1 else max(present, key=score, default=",")
 
 
-def _usual_kinds(rows: Sequence[_Row], width: int) -> list[Kind]:
-    kinds: list[Kind] = []
-    for index in range(width):
-        counts = Counter(row.kinds[index] for row in rows)
-        if counts["number"] + counts["text"] == 0:
-            kinds.append("empty")
-        else:
-            kinds.append("number" if counts["number"] >= counts["text"] else "text")
-    return kinds
-
-
-def _find_header(rows: Sequence[_Row], width: int, expected: Collection[str]) -> _Row | None:
-    """The row above the data that has words where the data has numbers."""
-    body = rows[len(rows) // 2 :]
-    numeric = [i for i, kind in enumerate(_usual_kinds(body, width)) if kind == "number"]
+def _find_header(
+    rows: Sequence[Row], width: int, expected: Collection[str], is_likely: bool
+) -> Row | None:
+    """The row above the data that has words where the data has values."""
+    body = rows[len(rows) // 2 :][:100]
+    usual = usual_shapes(body, width)
+    has_values = bool(set(usual) - {"gap", "text"})
     always = [i for i in range(width) if all(row.cells[i] for row in body)]
-    wanted = {clean(name).casefold() for name in expected if not is_number(name)}
-    candidates: list[tuple[tuple[int, ...], _Row]] = []
-    for position, row in enumerate(rows):
-        found = {row.kinds[i] for i in numeric}
-        named = any(cell.casefold() in wanted for cell in row.filled)
-        counts = _counts_columns(row, "text" in found, rows[position + 1 :])
-        is_words = "number" not in found and ("text" in found or not numeric)
-        if not numeric and not named:
-            is_words = not _recurs(row, rows[position + 1 :], width)
-        if (named or counts or is_words) and 2 * len(row.filled) > width:
-            touches = any(below.line == row.last_line + 1 for below in rows[position:][1:2])
-            candidates.append(((named, len(set(row.filled)), not row.is_title, touches), row))
-            if named or counts or (not numeric and not row.is_title):
+    wanted = {name.casefold() for name in expected if shape_of(name) != "number"}
+    candidates: list[tuple[tuple[int, ...], Row]] = []
+    for position, row in enumerate(rows[:100]):
+        below = rows[position + 1 :]
+        words, values = row.words_and_values(usual)
+        is_sure = (
+            any(cell.casefold() in wanted for cell in row.filled)
+            or (len(expected) > 0 and set(expected) <= set(row.filled))
+            or _counts_columns(row, words > 0, below)
+        )
+        if has_values:
+            is_words = words > 0 and not values
+        else:
+            is_words = is_likely and not _recurs(row, below, width)
+        if (is_sure or is_words) and 2 * len(row.filled) > width:
+            names_units = 2 * sum(map(is_unit, row.filled)) > len(row.filled)
+            touches = any(other.line == row.last_line + 1 for other in below[:1])
+            merits = "label" in row.cells, not names_units, len(set(row.filled)), not row.is_title
+            # Of rows that are alike in all else, the upper is a title.
+            candidates.append(((is_sure, *merits, touches, position), row))
+            if is_sure or not (has_values or row.is_title):
                 break
-        elif "text" not in found and all(row.cells[i] for i in always) and not row.is_title:
-            break
-        if position == 100:
+        elif not words and all(row.cells[i] for i in always) and not row.is_title:
             break
     return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
 
 
-def _counts_columns(row: _Row, has_word: bool, below: Sequence[_Row]) -> bool:
+def _counts_columns(row: Row, has_word: bool, below: Sequence[Row]) -> bool:
     """Whether the row numbers its columns, as "2023,2024,label" and pandas' "0,1,2" do."""
-    numbers = [cell for cell, kind in zip(row.cells, row.kinds, strict=True) if kind == "number"]
+    numbers = [cell for cell, shape in zip(row.cells, row.shapes, strict=True) if shape == "number"]
     if len(numbers) < 2 or not re.fullmatch("[0-9]{1,9}", numbers[0]):
         return False
     start = int(numbers[0])
     if numbers != [str(start + step) for step in range(len(numbers))]:
         return False
-    if has_word and row.kinds[row.width - 1] == "text":
+    if has_word and row.shapes[row.width - 1] == "text":
         return True
-    only_row_of_its_kind = bool(below) and not any(other.cells[1].isdigit() for other in below)
-    return (
-        start == 0
-        and len(numbers) == len(row.filled) > 1 + (len(below) < 20)
-        and only_row_of_its_kind
-    )
+    is_unlike_the_rest = bool(below) and not any(other.cells[1].isdigit() for other in below)
+    is_long_enough = len(numbers) == len(row.filled) > (2 if len(below) < 20 else 1)
+    return start == 0 and is_long_enough and is_unlike_the_rest
 
 
-def _recurs(row: _Row, below: Sequence[_Row], width: int) -> bool:
+def _recurs(row: Row, below: Sequence[Row], width: int) -> bool:
     return any(
         row.cells[i] and other.cells[i] == row.cells[i]
         for other in below
@@ -310,22 +316,11 @@ def _recurs(row: _Row, below: Sequence[_Row], width: int) -> bool:
     )
 
 
-def _find_decimal(columns: Sequence[Sequence[str]]) -> str | None:
-    """The mark that more cells need. "1,234" and "1.234" can be read either way, and abstain."""
-    lead = 0
-    for column in columns:
-        for cell in column[:: max(1, len(columns) // 50)]:
-            if "," in cell or "." in cell:
-                with_point, with_comma = readings(cell)
-                lead += (with_point is not None) - (with_comma is not None)
-    return None if lead == 0 else "." if lead > 0 else ","
-
-
-def _names(file: str, header: _Row | None, width: int) -> list[str]:
+def _names(file: str, header: Row, width: int) -> list[str]:
     places: dict[str, int] = {}
     for index in range(width):
-        name = (header and header.cells[index]) or unnamed(index)
-        if header and name in places:
+        name = header.cells[index] or unnamed(index)
+        if name in places:
             cause = f"columns {places[name] + 1} and {index + 1} are both named {quote(name)}"
             advice = "rename one, or give --header 0 if this line is a row of data"
             raise FileError(file, f"{cause}; {advice}", header.line)

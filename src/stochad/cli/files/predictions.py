@@ -14,8 +14,8 @@ from typing import Any, Self
 
 from stochad._base.text import as_text, printable
 from stochad._base.types import Floats
-from stochad.cli.files.lines import BLOCK_BYTES, FileError
-from stochad.data.given import GivenRows
+from stochad.cli.files.lines import BLOCK_BYTES
+from stochad.cli.files.reader import FileError
 
 
 class PredictionsFile:
@@ -99,9 +99,3 @@ def likeliest(probabilities: Floats, classes: Sequence[Any]) -> list[list[Any]]:
 
 def shown(values: Any) -> Iterable[Any]:
     return map(as_text, values.tolist()) if values.dtype.kind in "OU" else values.tolist()
-
-
-def choices(bandit: Any, X: Any, count: int) -> tuple[list[Any], list[float]]:
-    """Two columns: each row's action and its probability."""
-    draws = [bandit.choose(row) for row in map(GivenRows(X, count).row, range(count))]
-    return [as_text(action) for action, _ in draws], [chance for _, chance in draws]
