@@ -67,7 +67,8 @@ def test_no_option_is_given_twice(command):
         }
     )
     write(frame, sep="~", encoding="cp1251")
-    told = "--encoding cp1251 --delimiter ~ --text code --missing=-999 --date-order mdy --decimal comma"
+    told = "--encoding cp1251 --delimiter ~ --text code --missing=-999"
+    told += " --date-order mdy --decimal comma"
     command(f"run rows.csv --save model {told}")
     command(f"run rows.csv --from model --save told {told}")
     command("run rows.csv --from model --save model")

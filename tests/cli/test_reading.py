@@ -377,6 +377,13 @@ def test_stray_quotes_swallow_no_row(delimiter, apart):
         assert read(content)[1] == rows
 
 
+def test_comments_among_json_lines_are_passed_over_and_counted():
+    content = '// exported\n{"x": 1, "y": 0}\n# more\n{"x": 2, "y": 1}\n'
+    assert read(content) == (["x", "y"], [[1, 0], [2, 1]], [2, 4], {"comments": 2})
+    with pytest.raises(FileError, match=r"line 1: .*not one JSON object"):
+        read("Exported\n" + content)
+
+
 def test_tsv_has_quotes_only_as_a_spreadsheet_writes_them():
     content = 'text\tlabel\n"Go" he said\t0\n"a ""b""\tc"\t1\n"open\t0\n'
     assert read(content)[1] == [['"Go" he said', 0], ['a "b"\tc', 1], ['"open', 0]]

@@ -125,7 +125,7 @@ class LabelColumn:
     def read(self, block: Block) -> NDArray[np.object_]:
         """Its labels, with None for a gap."""
         cells = listed(block.table.picked([self.name], None).cells(0))
-        if self._source.reader.is_typed:
+        if not {int, str}.issuperset(map(type, cells)):
             cells = [cell if type(cell) in (int, str) else self._plain(cell) for cell in cells]
         labels = dict.fromkeys(cells)
         for cell in labels:

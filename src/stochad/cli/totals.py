@@ -9,7 +9,7 @@ import numpy as np
 from stochad._base.types import Floats
 
 # The rounds at which the curve is kept: each 1% after the last, so under 3,000 in all.
-_MARKS = np.unique(np.ceil(1.01 ** np.arange(3200)).astype(np.int64))
+_MARKS = np.array(sorted(set(np.ceil(1.01 ** np.arange(3200)).astype(np.int64).tolist())))
 
 
 @dataclass(frozen=True)

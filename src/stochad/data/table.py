@@ -84,6 +84,9 @@ class Records(Table):
     def row(self, index: int) -> dict[Hashable, Any]:
         return self.dicts[index]
 
+    def rows(self) -> list[Any]:
+        return self.dicts.copy()
+
     def first_names(self) -> Collection[Hashable]:
         return self.dicts[0] if self.dicts else ()
 
@@ -92,8 +95,7 @@ class Records(Table):
 
     def picked(self, keys: Sequence[Hashable], names: Sequence[Hashable] | None) -> Table:
         if names is None:
-            lines = [[row.get(key) for key in keys] for row in self.dicts]
-            return Lines(lines, len(keys))._part_of(self)
+            return Columns(list(map(self.cells, keys)), self.count, None)._part_of(self)
         pairs = list(zip(keys, names, strict=True))
         dicts = [{name: row[key] for key, name in pairs if key in row} for row in self.dicts]
         return Records(dicts)._part_of(self)

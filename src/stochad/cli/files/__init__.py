@@ -6,13 +6,12 @@ A `Reader` gives a file's rows as tables of cells. What a cell means is left to 
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Collection
 from contextlib import ExitStack
 
 from stochad.cli.files.arrow import ArrowReader, is_arrow
 from stochad.cli.files.delimited import DelimitedReader
-from stochad.cli.files.json_lines import JsonReader
+from stochad.cli.files.json_lines import JsonReader, is_json
 from stochad.cli.files.layout import Layout, find_layout
 from stochad.cli.files.lines import Lines
 from stochad.cli.files.reader import Reader, ReadOptions
@@ -40,8 +39,7 @@ def open_table(
     with ExitStack() as on_failure:
         lines = Lines(path, options.encoding, form.encoding)
         on_failure.callback(lines.close)
-        first = next(filter(str.strip, lines.head()), "")
-        if re.match(r'\s*\{\s*["}]', first):
+        if is_json(lines.head()):
             reader: Reader = JsonReader(lines)
         else:
             layout = layout or find_layout(lines, options, form, expected)

@@ -6,9 +6,10 @@ import csv
 import math
 import re
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, suppress
-from itertools import count
+from itertools import compress, count, repeat
+from operator import itemgetter
 from typing import Any
 
 from stochad._base.cells import tidy
@@ -16,7 +17,7 @@ from stochad._base.limits import MOST_CHARACTERS
 from stochad.checkpoint.migrations import converted
 from stochad.cli.files.layout import Layout, Row, is_padded, records, rows_in
 from stochad.cli.files.lines import Lines, TextReader
-from stochad.cli.files.pattern import TOTAL, Pattern
+from stochad.cli.files.pattern import TOTAL, TOTAL_WORD, Pattern
 from stochad.cli.files.reader import Block, FileError, quote, unnamed
 from stochad.data import table
 
@@ -55,13 +56,14 @@ class DelimitedReader(TextReader):
             rows = rows[:-1]
         self._head = [row.cells for row in rows if not self._is_total(row)]
 
-        # A line that is no row has an odd first cell, or lacks one that rows always have.
+        # A line that is no row lacks a cell that rows always have, or starts with a telling word.
         shapes = self._pattern.shapes
-        self._first_text = shapes.index("text") if "text" in shapes else 0
+        first_text = shapes.index("text") if "text" in shapes else 0
         filled = (i for i in reversed(range(width)) if all(cells[i] for cells in self._head))
-        self._filled = next(filled, width - 1)
         first_name = re.escape(re.sub(r"^\W+", "", self.names[0]))
-        self._is_odd = re.compile(rf"\W*+(?:{first_name})?\s*$|{TOTAL.pattern}", re.I).match
+        telling = rf"\n([^\w\n]*+(?i:{first_name}[^\w\n]*+|{TOTAL_WORD}.*))(?=\n)"
+        self._signs = [(column, re.compile(telling)) for column in {0, first_text}]
+        self._signs.append((next(filled, width - 1), re.compile(r"\n([^\w\n]*+)(?=\n)")))
 
     def first_cells(self, name: str) -> list[str]:
         index = self.names.index(name)
@@ -70,38 +72,57 @@ class DelimitedReader(TextReader):
     def read(self, most: int) -> Block | None:
         self.lines.skip_to(self.layout.preamble)
         while texts := self.lines.arrived(most):
-            found, edges = self._records(texts)
-            first = self.line + 1
-            kept = self._kept(found, edges)
-            if len(kept) < len(found):
-                found = [found[index] for index in kept]
-            if len(kept) == edges[-1]:
-                starts: Sequence[int] = range(first, first + len(kept))
-            else:
-                starts = [first + edges[index] for index in kept]
-            if kept:
-                # What follows the last row is left, as rows may yet take its place.
-                self.lines.skip(edges[kept[-1] + 1])
-                return Block(starts, table.Lines(found, len(self.names), self.names))
-            self.lines.skip_to(first - 1 + edges[-1])
+            if block := self._plain_block(texts) or self._any_block(texts):
+                return block
         return None
+
+    def _plain_block(self, texts: list[str]) -> Block | None:
+        """For the usual lines, which have no quotes and are all rows."""
+        delimiter, fields = self.layout.delimiter, self.layout.fields
+        text = delimiter.join(texts)
+        counts = set(map(str.count, texts, repeat(delimiter)))
+        if '"' in text or self._is_padded or counts != {fields - 1}:
+            return None
+        cells = text.split(delimiter)
+        columns = [cells[index::fields] for index in range(fields)]
+        if self.line < self._last_unit_line or self._odd(columns.__getitem__):
+            return None
+        starts = range(self.line + 1, self.line + 1 + len(texts))
+        self.lines.skip(len(texts))
+        return Block(starts, table.Columns(columns[: len(self.names)], len(texts), self.names))
+
+    def _any_block(self, texts: list[str]) -> Block | None:
+        found, edges = self._records(texts)
+        first = self.line + 1
+        kept = self._kept(found, edges)
+        if not kept:
+            self.lines.skip_to(first - 1 + edges[-1])
+            return None
+        # What follows the last row is left, as rows may yet take its place.
+        self.lines.skip(edges[kept[-1] + 1])
+        rows = table.Lines(list(map(found.__getitem__, kept)), len(self.names), self.names)
+        return Block([first + edges[index] for index in kept], rows)
+
+    def _odd(self, column: Callable[[int], list[str]]) -> set[int]:
+        """The places of the records that may be no rows, to judge by a few of their columns."""
+        odd: set[int] = set()
+        for index, pattern in self._signs:
+            cells = column(index)
+            if strange := set(pattern.findall("\n" + "\n".join(cells) + "\n")):
+                odd.update(place for place, cell in enumerate(cells) if cell in strange)
+        for index in range(len(self.names), self.layout.fields):
+            odd.update(compress(count(), column(index)))
+        return odd
 
     def _kept(self, found: list[list[str]], edges: Sequence[int]) -> Sequence[int]:
         """The places of the records that are rows, up to any that must be looked at first."""
-        fields, width = self.layout.fields, len(self.names)
-        odd = [
-            index
-            for index, cells in enumerate(found)
-            if len(cells) != fields
-            or not cells[self._filled].strip()
-            or self._is_odd(cells[0])
-            or (self._first_text and self._is_odd(cells[self._first_text]))
-            or (fields > width and any(cells[width:]))
-            or self.line + edges[index] < self._last_unit_line
-        ]
+        blank = [""] * self.layout.fields
+        even = [cells if len(cells) == len(blank) else blank for cells in found]
+        odd = self._odd(lambda index: list(map(itemgetter(index), even)))
+        odd.update(range(min(len(found), self._last_unit_line - self.line)))
         others: dict[int, str] = {}
         stop = len(found)
-        for index in odd:
+        for index in sorted(odd):
             kind = self._kind(found[index], edges[index])
             if kind in (FOOTNOTES, _MISFIT) and len(others) < index:
                 stop = index

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from typing import Any
@@ -14,6 +15,16 @@ from stochad.checkpoint.migrations import converted
 from stochad.cli.files.lines import Lines, TextReader
 from stochad.cli.files.reader import Block, quote
 from stochad.data.table import Records
+
+_is_comment = re.compile(r"\s*(#|//|```)").match
+
+
+def is_json(head: list[str]) -> bool:
+    """Whether the first of these lines opens an object, or most of them hold one."""
+    lines = [line.strip() for line in head[:20] if line.strip() and not _is_comment(line)]
+    opens = [bool(re.match(r'\{\s*["}]', line)) for line in lines]
+    whole = sum(is_open and line[-1] == "}" for line, is_open in zip(lines, opens, strict=True))
+    return any(opens[:1]) or 2 * whole > len(lines)
 
 
 class JsonReader(TextReader):
@@ -33,7 +44,10 @@ class JsonReader(TextReader):
     def read(self, most: int) -> Block | None:
         while texts := self.lines.arrived(most):
             numbers, rows = self._parsed(texts)
-            self.lines.skip(numbers[-1] - self.line if rows else len(texts))
+            taken = numbers[-1] - self.line if rows else len(texts)
+            if taken > len(rows):
+                self.passed_over.update("comments" for text in texts[:taken] if _is_comment(text))
+            self.lines.skip(taken)
             if rows:
                 return Block(numbers, Records(rows))
         return None
@@ -47,7 +61,7 @@ class JsonReader(TextReader):
                 return range(first, first + len(rows)), rows
         found = {}
         for line, text in enumerate(texts, first):
-            if not text.strip(" \t\x1a"):
+            if not text.strip(" \t\x1a") or _is_comment(text):
                 continue
             try:
                 found[line] = _object_in(text)

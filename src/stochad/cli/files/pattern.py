@@ -10,11 +10,11 @@ from functools import cached_property
 from stochad.cli.files.layout import Row, is_unit, usual_shapes
 from stochad.data.fields import size_of
 
+TOTAL_WORD = (
+    r"(?:(?:grand |sub-? ?)?total(?:s|e|es|t)?|totaal|sum|summe|(?:ins)?gesamt\w*|合計|合计|总计)"
+)
 TOTAL = re.compile(
-    r"\W*+(?:(?:grand |sub-? ?)?total(?:s|e|es|t)?|totaal|sum|summe|(?:ins)?gesamt\w*"
-    r"|合計|合计|总计)"
-    r"(?: (?:all|of|for|général|general|geral)\b.*| ?\(.*\))?\W*$",
-    re.IGNORECASE,
+    rf"\W*+{TOTAL_WORD}(?: (?:all|of|for|général|general|geral)\b.*| ?\(.*\))?\W*$", re.IGNORECASE
 )
 _NOTE = re.compile(r"\W|(?:sources?|notes?|end)\b|.*:", re.IGNORECASE)
 
