@@ -27,6 +27,7 @@ nav:
   - how-it-works.md
   - Guides:
       - tables.md
+      - reading.md
       - bandits.md
       - serving.md
       - command-line.md

@@ -1,10 +1,16 @@
-"""The command line's reader beside pandas, and the memory of `stochad run` as files grow."""
+"""The readers beside pandas, the cost of small frames and of unlabelled rows, and memory.
 
-import argparse
+`--against PYTHON` also times whole commands beside the stochad of another environment.
+"""
+
+import contextlib
+import io
+import os
 import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,46 +18,106 @@ import pandas as pd
 import psutil
 from harness import report, seconds
 
-from stochad.cli import source
-from stochad.cli.files.lines import Lines
+import stochad as sa
+from stochad.cli import main
+from stochad.cli.feedback import LabelColumn
+from stochad.cli.files.reader import ReadOptions
+from stochad.cli.source import open_source
+from stochad.data.encoding import encode
+from stochad.data.schema import Schema
 
 PAGE = "benchmarks/reading.md"
 ROWS = 200_000
+cpu_seconds = partial(seconds, repeats=5, clock=time.process_time)
 
 
 def read(path):
     """What `stochad run` does with a file, short of learning from it."""
-    parser = argparse.ArgumentParser()
-    source.add_arguments(parser)
-    with Lines(str(path)) as lines:
-        rows = source.Source(lines, parser.parse_args([str(path)]))
-        *features, label = range(len(rows.layout.names))
-        columns = [*(rows.feature(i, True) for i in features), rows.labels(label, "refuse")]
-        assert sum(len(batch.lines) for batch in rows.batches(columns)) == ROWS
+    source = open_source(str(path), ReadOptions(), Schema("auto", grows=True))
+    source.choose_features({"label": "label"})
+    labels = LabelColumn(source, "label", "")
+    schema, rows = source.schema, 0
+    for block in source.blocks():
+        schema = encode(schema, source.inputs(block), learning=True).schema
+        rows += len(labels.read(block))
+    source.close()
+    assert rows == ROWS
 
 
-def speed(folder):
+def files(folder):
+    """Each case's name, its file, and how pandas reads that."""
     rng = np.random.default_rng(0)
     numbers = pd.DataFrame(rng.normal(size=(ROWS, 10)).round(6)).add_prefix("x")
     numbers["label"] = rng.integers(0, 2, ROWS)
     words = numbers.assign(x0=rng.choice(["red", "green", "blue"], ROWS))
     gaps = words.assign(x1=numbers.x1.mask(rng.random(ROWS) < 0.1))
-    cases = [
+    for name, file, frame, form in [
         ("numbers", "a.csv", numbers, {}),
         ("numbers, gzipped", "a.csv.gz", numbers, {}),
+        ("semicolons and decimal commas", "a.csv", numbers, {"sep": ";", "decimal": ","}),
         ("a text column", "a.csv", words, {}),
         ("a text column and gaps", "a.csv", gaps, {}),
-        ("semicolons and decimal commas", "a.csv", numbers, {"sep": ";", "decimal": ","}),
-    ]
+    ]:
+        frame.to_csv(folder / file, index=False, **form)
+        yield name, folder / file, partial(pd.read_csv, **form)
+    gaps.to_json(folder / "a.jsonl", orient="records", lines=True)
+    yield "the same as JSON Lines", folder / "a.jsonl", partial(pd.read_json, lines=True)
+    gaps.to_parquet(folder / "a.parquet")
+    yield "the same as Parquet", folder / "a.parquet", pd.read_parquet
+
+
+def speed(folder):
     rows = []
-    for name, file, frame, form in cases:
-        path = folder / file
-        frame.to_csv(path, index=False, **form)
-        ours = seconds(lambda path=path: read(path), 3, time.process_time)
-        theirs = seconds(lambda p=path, form=form: pd.read_csv(p, **form), 3, time.process_time)
+    for name, path, with_pandas in files(folder):
+        ours = cpu_seconds(partial(read, path))
+        theirs = cpu_seconds(partial(with_pandas, path))
         rows.append([name, f"{ROWS / ours:,.0f}", f"{ROWS / theirs:,.0f}", f"{ours / theirs:.1f}"])
     header = ["file", "stochad, rows/s", "pandas, rows/s", "time / pandas"]
     report(PAGE, "speed", header, rows)
+
+
+def against(python, folder):
+    """A learner of one feature makes a whole command's time mostly that of reading."""
+
+    def command_seconds(interpreter, path):
+        before = sum(os.times()[2:4])
+        options = ["--space", "thresholds", "--features", "x2", "--classes", "0,1"]
+        command = [interpreter, "-m", "stochad", "run", str(path), *options]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+        return sum(os.times()[2:4]) - before
+
+    for name, path, _ in files(folder):
+        pairs = [[command_seconds(one, path) for one in (sys.executable, python)] for _ in range(3)]
+        ours, theirs = np.min(pairs, axis=0)
+        print(f"{name}: {ours:.2f} s, {ours / theirs:.2f} times the other's", flush=True)
+
+
+def overheads(folder):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(40_000, 10)).round(4)).add_prefix("x")
+    labels = (frame["x0"] > 0).astype("Int64")
+    learner = sa.EStochAd(seed=0)
+    learner.run(frame[:2000], labels[:2000])
+    small = frame[:10]
+    by_hand = seconds(lambda: learner.predict_proba_many(small.to_dict("records")), 200)
+    small_frame, its_dicts = (
+        seconds(partial(learner.predict_proba_many, X), 200)
+        for X in (small, small.to_dict("records"))
+    )
+
+    def run_seconds(column):
+        frame.assign(label=column).to_csv(folder / "a.csv", index=False)
+        with contextlib.redirect_stdout(io.StringIO()):
+            return cpu_seconds(partial(main, ["run", str(folder / "a.csv"), "--skip-unlabelled"]))
+
+    scattered = run_seconds(labels.mask(rng.random(len(labels)) < 0.5)) / run_seconds(labels)
+    rows = [
+        ["Scoring a pandas frame of 10 rows", "making its dicts first", small_frame / by_hand],
+        ["The same", "dicts that are ready", small_frame / its_dicts],
+        ["A file with half its labels missing", "the file with all of them", scattered],
+    ]
+    rows = [[case, baseline, f"{ratio:.2f}"] for case, baseline, ratio in rows]
+    report(PAGE, "overheads", ["case", "beside", "time ratio"], rows)
 
 
 def peak_megabytes(*arguments):
@@ -81,5 +147,8 @@ def memory(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
+        if "--against" in sys.argv:
+            against(sys.argv[sys.argv.index("--against") + 1], Path(name))
         speed(Path(name))
+        overheads(Path(name))
         memory(Path(name))
