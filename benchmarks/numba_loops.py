@@ -12,7 +12,7 @@ from numba import njit
 import stochad as sa
 
 PAGE, ETA, ACTIONS = "benchmarks/kernels.md", 0.05, 4
-SIZES = [(10, 100_000), (1_000, 4_000), (100_000, 128)]  # experts and rounds
+SIZES = [(10, 100_000), (1_000, 20_000), (100_000, 128)]  # experts and rounds
 compiled = njit(fastmath=True, error_model="numpy")
 
 

@@ -34,7 +34,8 @@ struct Passes {
     bool (*mix_choices)(const double*, bool, const double*, Size, Size, double*);
     bool (*mix_chances)(const double*, const double*, Size, Size, double*);
     double (*charge_choices)(const double*, bool, Size, double, const double*, double*, Size);
-    void (*shrink_choices)(const double*, bool, Size, double, const double*, double*, Size);
+    double (*charge_and_shrink)(const double*, bool, Size, double, double, const double*, double*,
+                                const double*, double*, Size);
     double (*charge_chances)(const double*, Size, double, const double*, double*, Size);
 };
 

@@ -27,8 +27,9 @@ cdef extern from "hedge/dispatch.hpp" namespace "hedge" nogil:
         double charge_choices(
             const double*, cbool, Py_ssize_t, double, const double*, double*, Py_ssize_t
         ) const
-        void shrink_choices(
-            const double*, cbool, Py_ssize_t, double, const double*, double*, Py_ssize_t
+        double charge_and_shrink(
+            const double*, cbool, Py_ssize_t, double, double, const double*, double*,
+            const double*, double*, Py_ssize_t,
         ) const
         double charge_chances(
             const double*, Py_ssize_t, double, const double*, double*, Py_ssize_t

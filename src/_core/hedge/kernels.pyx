@@ -682,18 +682,18 @@ cdef class Exp4Kernel:
         while first >= 0:
             count = min(table.block, self.experts - first)
             advice = table.read(row, first, count)
-            if table.view.ndim == 2:
+            if factor:
+                found = self.passes.charge_and_shrink(
+                    advice, table.integers, action, cost, factor, before + first, after + first,
+                    cache.weights + first, &self.spare_cached[first], count,
+                )
+            elif table.view.ndim == 2:
                 found = self.passes.charge_choices(
                     advice, table.integers, action, cost, before + first, after + first, count
                 )
             else:
                 found = self.passes.charge_chances(
                     advice + action, self.actions, cost, before + first, after + first, count
-                )
-            if factor:
-                self.passes.shrink_choices(
-                    advice, table.integers, action, factor, cache.weights + first,
-                    &self.spare_cached[first], count,
                 )
             least = min(least, found)
             first -= table.block

@@ -53,6 +53,10 @@ INLINED void decay_rows(const std::uint8_t* flags, Size step, double change, dou
     for (Size row = 0; row < ROUNDS; ++row) sums[row] = splat(0.0);
     for (Size i = 0; i < n; i += WIDTH) {
         Pack weight = load(weights + i);
+        // The processor does not foresee so many short rows, so later ones are fetched by hand.
+        if (i % (64 / ROUNDS) == 0) {
+            cpu::prefetch(flags + (2 * ROUNDS + i / (64 / ROUNDS) % ROUNDS) * step + i);
+        }
         for (Size row = 0; row < ROUNDS; ++row) {
             const Pack wrong = where_set(flags + row * step + i, weight);
             sums[row] = add(sums[row], wrong);
@@ -167,17 +171,6 @@ inline double charge_choices(const double* advice, bool integers, Size action, d
     return min_of(least);
 }
 
-// The weights of those same experts are multiplied by `factor`.
-inline void shrink_choices(const double* advice, bool integers, Size action, double factor,
-                           const double* before, double* after, Size n) {
-    const Pack tried = splat(action + (integers ? 0x1p52 : 0.0));
-    for (Size i = 0; i < n; i += WIDTH) {
-        const Pack weight = load(before + i);
-        const Pack hit = where_equal(load_choices(advice + i, n - i, integers), tried, weight);
-        store(after + i, mul_add(hit, splat(factor), sub(weight, hit)));
-    }
-}
-
 // Each expert pays `cost` times its entry in a column of advice. Gives the least new total.
 inline double charge_chances(const double* column, Size actions, double cost, const double* before,
                              double* after, Size n) {
@@ -191,6 +184,23 @@ inline double charge_chances(const double* column, Size actions, double cost, co
     return min_of(least);
 }
 
+// As `charge_choices`, and the weights of those same experts are multiplied by `factor`.
+inline double charge_and_shrink(const double* advice, bool integers, Size action, double cost,
+                                double factor, const double* totals, double* new_totals,
+                                const double* weights, double* new_weights, Size n) {
+    const Pack tried = splat(action + (integers ? 0x1p52 : 0.0));
+    Pack least = splat(INFINITY);
+    for (Size i = 0; i < n; i += WIDTH) {
+        const Pack choice = load_choices(advice + i, n - i, integers), weight = load(weights + i);
+        const Pack total = add(load(totals + i), where_equal(choice, tried, splat(cost)));
+        const Pack hit = where_equal(choice, tried, weight);
+        store(new_totals + i, total);
+        store(new_weights + i, mul_add(hit, splat(factor), sub(weight, hit)));
+        least = min(least, total);
+    }
+    return min_of(least);
+}
+
 constexpr Passes PASSES{
-    weigh, pay, blend, decay, mix_choices, mix_chances, charge_choices, shrink_choices,
+    weigh, pay, blend, decay, mix_choices, mix_chances, charge_choices, charge_and_shrink,
     charge_chances};
