@@ -11,6 +11,7 @@ from libcpp.vector cimport vector
 
 from stochad._core.base.arrays cimport doubles, integers, load_doubles, load_integers
 from stochad._core.base.cells cimport is_number
+from stochad._core.base.prefetch cimport prefetch
 from stochad._core.base.tally cimport Tally
 
 import numpy as np
@@ -23,6 +24,9 @@ cdef enum:
     HIGH
     ROWS
     SUMS  # first for any class still to come, then for each class
+
+cdef enum:
+    GROUP = 32  # of columns
 
 cdef double FINEST = 256
 cdef double CELLS = 2 ** 18       # resolution by columns by fields
@@ -65,20 +69,48 @@ cdef class StumpTally(Tally):
         return max(2.0, min(<double>self.rounds, root) / self.resolution)
 
     cdef int record(self, const double* x) except -1 nogil:
-        cdef Py_ssize_t column, output, sums = self.outputs + 1
-        cdef size_t stretch, span, half
+        cdef Py_ssize_t start = 0
+        while start < self.width:
+            self.record_group(x, start, min(<Py_ssize_t>GROUP, self.width - start))
+            start += GROUP
+        return 0
+
+    cdef int record_group(
+        self, const double* x, Py_ssize_t start, Py_ssize_t count
+    ) except -1 nogil:
+        # The columns search together, so that their cache misses overlap.
+        cdef Py_ssize_t index, column, output, sums = self.outputs + 1
+        cdef double values[GROUP]
+        cdef const double* edges[GROUP]
+        cdef size_t stretches[GROUP]
+        cdef size_t spans[GROUP]
+        cdef double* buckets[GROUP]
+        cdef size_t stretch, half, longest = 1
         cdef double value, full = self.full_bucket()
         cdef double* bucket
         cdef const double* excess = self.excess.data()
-        cdef const double* edges
-        for column in range(self.width):
-            value = x[column] if is_number(x[column]) else -INFINITY
-            edges, stretch, span = self.edges[column].data(), 0, self.edges[column].size()
-            while span > 1:
-                half = span // 2
-                stretch += half * (edges[stretch + half] <= value)
-                span -= half
-            bucket = &self.buckets[column][self.open[column][stretch] * (SUMS + sums)]
+        for index in range(count):
+            values[index] = x[start + index] if is_number(x[start + index]) else -INFINITY
+            edges[index] = self.edges[start + index].data()
+            stretches[index] = 0
+            spans[index] = self.edges[start + index].size()
+            longest = max(longest, spans[index])
+        while longest > 1:
+            longest -= longest // 2
+            for index in range(count):
+                half = spans[index] // 2
+                stretches[index] += half * (edges[index][stretches[index] + half] <= values[index])
+                spans[index] -= half
+        for index in range(count):
+            column = start + index
+            stretch = stretches[index]
+            buckets[index] = &self.buckets[column][self.open[column][stretch] * (SUMS + sums)]
+            prefetch(buckets[index])
+        for index in range(count):
+            column = start + index
+            value = values[index]
+            stretch = stretches[index]
+            bucket = buckets[index]
             if (
                 bucket[ROWS] >= full
                 and not bucket[LOW] == value == bucket[HIGH]
