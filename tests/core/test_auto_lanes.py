@@ -58,7 +58,7 @@ def test_leaves_count_the_rows_that_reach_them_and_are_pure_or_small(seed, class
     X, y = awkward_rows(rng, 400), rng.integers(classes, size=400)
     lane = AutoClassifierLane(7, ExtrasCursor(), classes, None, 1000, seed, PARAMETERS)
     play(lane, X, y)
-    for tree in lane.state()["forest"]["trees"]:
+    for tree in lane.state()["stack"]["sources"]["forest"]["trees"]:
         reached, labels = rows_by_node(tree, X[tree["base"] :]), y[tree["base"] :]
         for leaf in np.flatnonzero(tree["children"] == 0):
             counts = np.bincount(labels[reached[leaf]], minlength=classes)
@@ -74,8 +74,8 @@ def test_the_linear_filter_is_ridge_regression():
     y = standard @ [1, -2, 3, 0.5] + 100 + rng.normal(size=3000)
     lane = AutoRegressorLane(4, ExtrasCursor(), TargetLoss("squared"), 100, 0, PARAMETERS)
     play(lane, X, y)
-    model = lane.state()["model"]
-    level, origin = model["level"], model["targets"][0]
+    source = lane.state()["model"]["sources"]["level"]
+    level, origin = source["model"], source["origin"]
     inputs = np.c_[np.ones(3000), (X / 2 - level["centres"]) / level["scales"]]
     ridge = np.linalg.solve(inputs.T @ inputs + np.eye(5) / 2, inputs.T @ (y - y[0]))
     fitted = 2**24 * (origin + inputs @ level["weights"][0])
@@ -153,7 +153,7 @@ def test_a_damaged_state_is_refused_or_harmless(kind):
 def test_memory_stops_growing():
     rng = np.random.default_rng(0)
     learner, sizes = sa.EStochAd(history=256, seed=0), []
-    for _ in range(4):
-        learner.run(rng.random((5000, 2)), rng.integers(2, size=5000))
+    for _ in range(80):  # often, since a learner is larger while it fits a block of trees
+        learner.run(rng.random((250, 2)), rng.integers(2, size=250))
         sizes.append(len(pickle.dumps(learner)))
-    assert max(sizes) < 1.3 * sizes[0]
+    assert max(sizes) < 1.3 * max(sizes[:20])

@@ -1,10 +1,10 @@
-"""Boosted trees, hashed weights and the nearest rows, against plain references."""
+"""Hashed weights and the nearest rows, against plain references."""
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from reference.sources import boosted_stumps, independent_gaussians, neighbours_vote
+from reference.sources import independent_gaussians, neighbours_vote
 
 import stochad as sa
 from stochad.lanes import auto
@@ -20,23 +20,7 @@ def parameters(monkeypatch):
 
 
 def regressor_state(learner):
-    return learner.saved_state()["lane"]["lanes"][1]["lanes"][0]["model"]
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_boosting_is_stagewise_least_squares(seed, parameters):
-    parameters(boosted_leaves=2, boosted_trees=6, boosted_gain=1e-3, wild_spans=1e3)
-    rng = np.random.default_rng(seed)
-    X = rng.integers(0, 6, (512, 3)).astype(float)
-    y = X @ rng.normal(size=3) + rng.normal(size=512)
-    learner = sa.EStochAdRegressor(loss="squared", seed=0)
-    learner.run(X, y)
-    trees, scores = regressor_state(learner)["boosted"], np.zeros(512)
-    for root in trees["roots"]:
-        above = X[:, trees["columns"][root]] >= trees["cuts"][root]
-        scores += trees["values"][trees["children"][root] + above]
-    fitted = 2**24 * (trees["scale"][0] + trees["scale"][1] * scores)
-    assert fitted == pytest.approx(boosted_stumps(X, y, 6, 0.25, 1.0), abs=1e-3)
+    return learner.saved_state()["lane"]["lanes"][1]["lanes"][0]["model"]["sources"]
 
 
 def test_the_additive_model_is_a_diagonal_kalman_filter(parameters):

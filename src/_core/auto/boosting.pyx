@@ -1,441 +1,332 @@
-"""Gradient-boosted trees on histograms, refitted on the forest's rows as the stream grows."""
+"""Gradient boosting that never stops.
+
+Each row moves the leaves that it reaches by a Newton step. From time to time a `Fitting` grows a
+new block of trees on the latest rows, in place of the trees that have saved least. Those times grow
+rarer, so a long stream gets cheaper and still improves.
+"""
 
 cimport cython
-from libc.math cimport INFINITY, exp, expf, fabs, sqrt
-from libc.stdint cimport uint8_t, uint64_t
-from libc.string cimport memcmp, memcpy
-from libcpp.algorithm cimport nth_element, sort
-from libcpp.utility cimport pair
+from libc.math cimport exp, fabs
+from libc.stdint cimport int64_t, uint8_t
+from libcpp.vector cimport vector
 
-from stochad._core.auto.parameters cimport as_struct
-from stochad._core.auto.trees cimport Window
-from stochad._core.base.arrays cimport as_array, doubles, integers, load_doubles, load_integers
-from stochad._core.base.cells cimport bits_of, is_number
+from stochad._core.auto.codes cimport MOST_SLOTS, Codes
+from stochad._core.auto.ensemble cimport Ensemble
+from stochad._core.auto.fitting cimport Fitting, Scale
+from stochad._core.auto.forest cimport MEDIUM, Forest
+from stochad._core.auto.oblivious cimport LANES, Reached, Sums
+from stochad._core.auto.retired cimport RetiredTrees
+from stochad._core.auto.source cimport Lesson, Scene, Source, clip
+from stochad._core.base.arrays cimport doubles
+from stochad._core.base.random cimport scramble
 
 import numpy as np
 
 from stochad._base.checks import whole_number
-from stochad._base.saved import saved_array, saved_between, saved_indices
+from stochad._base.saved import saved_between
 
 cdef enum:
-    NUMBER_BINS = 128
-    CATEGORY_BINS = 32
-    SAMPLE = 2048  # the rows that bins are chosen on
+    MOST_TREES = 1024
+    CLASSES_AT_ONCE = 8   # in one block, with more than two
+    RANKED_ROWS = 8192    # until there are this many, all ranks are chosen afresh now and then
+    READY_BLOCKS = 4      # with which it takes over from retired trees
 
-
-cdef struct Sums:
-    float slope, curvature
-
-
-cdef struct Column:
-    Py_ssize_t index
-    Py_ssize_t first       # its place in a histogram: other cells, numbers, then categories
-    Py_ssize_t numbers     # bins, each from its edge up
-    Py_ssize_t categories  # bins, each of one category or the missing value
-
-
-cdef struct Leaf:
-    Py_ssize_t branch, start, stop  # its rows are order[start:stop]
-    Py_ssize_t histogram
-    double slope, curvature         # their totals
-    double gain                     # of its best split,
-    Py_ssize_t column, bin          # which sends this bin right, and any numbers above
-
-
-cdef inline bint goes_right(const Branch* branch, const double* x) noexcept nogil:
-    return (x[branch.column] >= branch.cut) | (
-        memcmp(&x[branch.column], &branch.cut, sizeof(double)) == 0
-    )
+cdef double RESCALE = 16  # targets that have moved or stretched this far get new trees
 
 
 @cython.final
-cdef class Fit:
-    """The scratch space of one fit."""
+cdef class Boosting(Source):
+    """It learns from the forest's rows. For classes, the forest stands in until it has trees."""
 
-    cdef BoostedTrees owner
-    cdef Parameters params
-    cdef Window window
-    cdef Py_ssize_t rows
-    cdef vector[Column] columns
-    cdef vector[double] edges        # for each bin
-    cdef vector[uint8_t] bins        # for each row and column, from the column's first
-    cdef vector[int32_t] slots       # each row's, in the window
-    cdef vector[int32_t] order
-    cdef vector[float] targets       # regression: in units; classes: the rows' weights
-    cdef vector[float] scores
-    cdef vector[Sums] slopes, histograms
+    cdef Forest forest
+    cdef Source stand_in
+    cdef int widest
+    cdef Codes codes
+    cdef Ensemble ensemble
+    cdef Fitting fitting        # or None
+    cdef RetiredTrees retired   # or None
+    cdef Scale scale
+    cdef double[::1] importance
+    cdef int64_t due            # the count of rows at which the next fitting begins
+    cdef int64_t ranked         # and that at which all ranks were last chosen
+    cdef int64_t start          # the forest's, when last seen
+    cdef int64_t fittings
 
-    def __init__(self, BoostedTrees owner not None):
-        self.owner, self.params, self.window = owner, owner.params, owner.forest.window
+    # Set by `predict`.
+    cdef uint8_t row[MOST_SLOTS]
+    cdef uint8_t places[MOST_TREES]
+    cdef float values[MOST_TREES]
+    cdef float steps[MOST_TREES]
+    cdef vector[double] scores
+    cdef vector[Sums] sums      # scratch, for each output and then for each tree
 
-    cdef inline double cell(self, Py_ssize_t row, Py_ssize_t column) noexcept nogil:
-        return self.window.cells[self.slots[row] * self.window.stride + column]
-
-    cdef int choose_rows_and_columns(self) except -1 nogil:
-        # The latest rows and the forest's favourite columns, within a budget of work.
-        cdef vector[pair[double, Py_ssize_t]] ranking
-        cdef Py_ssize_t index, width = min(self.window.width, self.params.boosted_columns)
-        for index in range(self.window.width):
-            ranking.push_back(pair[double, Py_ssize_t](
-                -self.owner.forest.splitter.importance[index], index
-            ))
-        sort(ranking.begin(), ranking.end())
-        self.rows = min(
-            self.window.seen - max(self.owner.forest.start, self.window.oldest()),
-            1 + self.params.boosted_cells // (width + 8),
-        )
-        for index in range(self.rows):
-            self.slots.push_back((self.window.seen - 1 - index) & (self.window.capacity - 1))
-        for index in range(width):
-            self.choose_bins(ranking[index].second)
-        return 0
-
-    cdef int choose_bins(self, Py_ssize_t index) except -1 nogil:
-        cdef Column column = Column(index, self.edges.size(), 0, 0)
-        cdef vector[double] numbers
-        cdef vector[uint64_t] others
-        cdef vector[pair[Py_ssize_t, uint64_t]] counted
-        cdef Py_ssize_t row, size = min(self.rows, <Py_ssize_t>SAMPLE), run = 0, taken = 0
-        cdef Py_ssize_t wanted = min(8 + self.rows // 64, <Py_ssize_t>NUMBER_BINS), count
-        cdef double cell
-        for row in range(size):
-            cell = self.cell(row * self.rows // size, index)
-            if is_number(cell):
-                numbers.push_back(cell)
-            else:
-                others.push_back(bits_of(cell))
-        sort(numbers.begin(), numbers.end())
-        sort(others.begin(), others.end())
-        self.edges.push_back(0)
-        count = numbers.size()
-        for row in range(count):
-            # What is left is shared evenly among the bins that are left, so ties waste none.
-            if row == 0 or (
-                numbers[row] > numbers[row - 1]
-                and (row - taken) * (wanted - column.numbers + 1) >= count - taken
-                and column.numbers < wanted
-            ):
-                cell = numbers[row] / 2 + numbers[row - 1] / 2 if row else -INFINITY
-                self.edges.push_back(cell if not row or cell > numbers[row - 1] else numbers[row])
-                column.numbers += 1
-                taken = row
-        for row in range(<Py_ssize_t>others.size()):
-            run += 1
-            if row + 1 == <Py_ssize_t>others.size() or others[row + 1] != others[row]:
-                if 4 <= run < size:
-                    counted.push_back(pair[Py_ssize_t, uint64_t](-run, others[row]))
-                run = 0
-        sort(counted.begin(), counted.end())
-        column.categories = min(<Py_ssize_t>counted.size(), <Py_ssize_t>CATEGORY_BINS)
-        for row in range(column.categories):
-            memcpy(&cell, &counted[row].second, sizeof(double))
-            self.edges.push_back(cell)
-        if column.numbers > 1 or column.categories:
-            self.columns.push_back(column)
-        return 0
-
-    cdef int bin_rows(self) except -1 nogil:
-        cdef Py_ssize_t row, index, found, span, half, width = self.columns.size()
-        cdef const double* edges
-        cdef const Column* column
-        cdef double cell
-        self.bins.resize(self.rows * width)
-        for row in range(self.rows):
-            for index in range(width):
-                column = &self.columns[index]
-                cell, edges, found = self.cell(row, column.index), &self.edges[column.first], 0
-                if is_number(cell) and column.numbers:
-                    found, span = 1, column.numbers
-                    while span > 1:
-                        half = span // 2
-                        found += half * (edges[found + half] <= cell)
-                        span -= half
-                elif not is_number(cell):
-                    for span in range(column.numbers + 1, column.numbers + 1 + column.categories):
-                        if bits_of(edges[span]) == bits_of(cell):
-                            found = span
-                            break
-                self.bins[row * width + index] = <uint8_t>found
-        return 0
-
-    cdef int scale_targets(self) except -1 nogil:
-        cdef Py_ssize_t row
-        cdef vector[double] values
-        cdef double origin = 0, unit = 1
-        if self.owner.forest.splitter.regression:
-            for row in range(self.rows):
-                values.push_back(self.window.values[self.slots[row]])
-            nth_element(values.begin(), values.begin() + self.rows // 2, values.end())
-            origin, unit = values[self.rows // 2], 0
-            for row in range(self.rows):
-                unit += fabs(values[row] - origin) / self.rows
-        self.owner.origin, self.owner.unit = origin, unit
-        for row in range(self.rows):
-            self.targets.push_back((self.window.values[self.slots[row]] - origin) / (unit or 1))
-        return 0
-
-    cdef double find_slopes(self) noexcept nogil:
-        # Returns the variance of a slope over its curvature, by which gains are judged.
-        cdef Py_ssize_t row
-        cdef Sums* slopes = self.slopes.data()
-        cdef const float* scores = self.scores.data()
-        cdef const float* targets = self.targets.data()
-        cdef float chance, miss, limit = 1e30
-        cdef double total = 0
-        if not self.owner.forest.splitter.regression:
-            for row in range(self.rows):
-                chance = 1 / (1 + expf(-min(max(scores[row], -30), 30)))
-                miss = self.window.labels[self.slots[row]] - chance
-                slopes[row] = Sums(targets[row] * miss, targets[row] * chance * (1 - chance))
-            return 1
-        if self.owner.robust:
-            for row in range(self.rows):
-                total += fabs(targets[row] - scores[row])
-            limit, total = self.params.boosted_huber * total / self.rows, 0
-        for row in range(self.rows):
-            miss = min(max(targets[row] - scores[row], -limit), limit)
-            slopes[row] = Sums(miss, 1)
-            total += miss * miss
-        return total / self.rows
-
-    cdef inline Sums* histogram(self, Py_ssize_t number) noexcept nogil:
-        return &self.histograms[number * self.edges.size()]
-
-    cdef void fill(self, const Leaf* leaf) noexcept nogil:
-        cdef Py_ssize_t place, index, row, width = self.columns.size()
-        cdef Sums* histogram = self.histogram(leaf.histogram)
-        cdef const Column* columns = self.columns.data()
-        cdef const uint8_t* bins
-        cdef Sums* target
-        cdef Sums sums
-        for index in range(<Py_ssize_t>self.edges.size()):
-            histogram[index] = Sums(0, 0)
-        for place in range(leaf.start, leaf.stop):
-            row = self.order[place]
-            bins, sums = &self.bins[row * width], self.slopes[row]
-            for index in range(width):
-                target = histogram + columns[index].first + bins[index]
-                target[0] = Sums(target.slope + sums.slope, target.curvature + sums.curvature)
-
-    cdef void find_split(self, Leaf* leaf) noexcept nogil:
-        cdef Py_ssize_t index, bin
-        cdef const Column* column = &self.columns[0]
-        cdef const Sums* bins = self.histogram(leaf.histogram) + column.first
-        cdef double ridge = self.params.boosted_ridge, least = ridge + self.params.boosted_least
-        cdef double slope = 0, above = 0, below, score, best = 0
-        leaf.slope = leaf.curvature = leaf.gain = 0
-        for bin in range(1 + column.numbers + column.categories):
-            leaf.slope += bins[bin].slope
-            leaf.curvature += bins[bin].curvature
-        leaf.curvature = max(leaf.curvature, 0) + ridge
-        for index in range(<Py_ssize_t>self.columns.size() if leaf.curvature > least else 0):
-            column = &self.columns[index]
-            bins = self.histogram(leaf.histogram) + column.first
-            for bin in range(column.numbers + column.categories, 0, -1):
-                if bin >= column.numbers:
-                    slope, above = 0, ridge
-                slope += bins[bin].slope
-                above += bins[bin].curvature
-                below = leaf.curvature + ridge - above
-                score = slope * slope * below + (leaf.slope - slope) * (leaf.slope - slope) * above
-                if score > best * above * below and above >= least and below >= least:
-                    best = score / (above * below)
-                    leaf.gain = best - leaf.slope * leaf.slope / leaf.curvature
-                    leaf.column, leaf.bin = index, bin
-
-    cdef Py_ssize_t new_branch(self) except -1 nogil:
-        self.owner.branches.push_back(Branch(0, 0, 0))
-        self.owner.values.push_back(0)
-        self.owner.curvatures.push_back(0)
-        return self.owner.branches.size() - 1
-
-    cdef int split(self, Leaf* leaf, Leaf* right, Py_ssize_t spare) except -1 nogil:
-        # `leaf` becomes its left child. Only the smaller child's histogram is counted.
-        cdef const Column* column = &self.columns[leaf.column]
-        cdef Py_ssize_t place, middle = leaf.start, width = self.columns.size()
-        cdef Py_ssize_t last = max(leaf.bin, column.numbers), child = self.new_branch()
-        cdef const uint8_t* bins = &self.bins[leaf.column]
-        cdef int32_t* order = self.order.data()
-        cdef int32_t row
-        self.new_branch()
-        self.owner.branches[leaf.branch] = Branch(
-            self.edges[column.first + leaf.bin], <int32_t>column.index, <int32_t>child
-        )
-        for place in range(leaf.start, leaf.stop):
-            row = order[place]
-            order[place], order[middle] = order[middle], row
-            middle += <size_t>(bins[row * width] - leaf.bin) > <size_t>(last - leaf.bin)
-        right[0] = Leaf(child + 1, middle, leaf.stop, leaf.histogram, 0, 0, 0, 0, 0)
-        leaf.branch, leaf.stop = child, middle
-        cdef Leaf* small = leaf if 2 * middle < leaf.start + right.stop else right
-        cdef Sums* whole = self.histogram(leaf.histogram)
-        cdef const Sums* part = self.histogram(spare)
-        small.histogram = spare
-        self.fill(small)
-        for place in range(<Py_ssize_t>self.edges.size()):
-            whole[place].slope -= part[place].slope
-            whole[place].curvature -= part[place].curvature
-        return 0
-
-    cdef int add_tree(self, double least_gain, double rate) except -1 nogil:
-        # Best first. Returns its count of leaves.
-        cdef vector[Leaf] leaves = vector[Leaf](self.params.boosted_leaves)
-        cdef Py_ssize_t index, place, best, count = 1
-        cdef double value
-        for index in range(self.rows):
-            self.order[index] = <int32_t>index
-        leaves[0] = Leaf(self.new_branch(), 0, self.rows, 0, 0, 0, 0, 0, 0)
-        self.owner.roots.push_back(<int32_t>leaves[0].branch)
-        self.fill(&leaves[0])
-        self.find_split(&leaves[0])
-        while count < self.params.boosted_leaves:
-            best = 0
-            for index in range(count):
-                best = index if leaves[index].gain > leaves[best].gain else best
-            if not leaves[best].gain > least_gain:
-                break
-            self.split(&leaves[best], &leaves[count], count)
-            self.find_split(&leaves[best])
-            self.find_split(&leaves[count])
-            count += 1
-        for index in range(count):
-            value = rate * leaves[index].slope / leaves[index].curvature
-            if not self.owner.forest.splitter.regression:
-                value = min(max(value, -2.0), 2.0)
-            self.owner.values[leaves[index].branch] = value
-            self.owner.curvatures[leaves[index].branch] = leaves[index].curvature
-            for place in range(leaves[index].start, leaves[index].stop):
-                self.scores[self.order[place]] += value
-        return count
-
-    cdef int run(self) except -1 nogil:
-        cdef Py_ssize_t number
-        cdef double noise, rate = self.params.boosted_rate
-        self.choose_rows_and_columns()
-        if self.columns.empty():
-            return 0
-        self.bin_rows()
-        self.scale_targets()
-        self.order.resize(self.rows)
-        self.scores.resize(self.rows)
-        self.slopes.resize(self.rows)
-        self.histograms.resize(self.params.boosted_leaves * self.edges.size())
-        for number in range(min(self.params.boosted_trees, <Py_ssize_t>MOST_BOOSTED)):
-            noise = self.find_slopes()
-            # The first step is a long one, since it starts from no knowledge at all.
-            if self.add_tree(self.params.boosted_gain * noise, rate if number else sqrt(rate)) == 1:
-                break
-        return 0
-
-
-@cython.final
-cdef class BoostedTrees:
-    """Between fits, each row moves the values of its leaves by a Newton step.
-
-    With three classes or more there are no trees: they cost much there, and add little.
-    """
-
-    def __init__(self, Forest forest not None, bint robust, params):
-        self.params, self.forest, self.robust = as_struct(params), forest, robust
+    def __init__(self, Scene scene not None, Forest forest not None, Source stand_in, widest=8):
+        super().__init__(scene, "boosted")
+        self.forest = forest
+        self.stand_in = stand_in
+        self.widest = widest
         self.due = self.params.boosted_first
-        self.grow(0, forest.outputs)
-
-    cdef bint predict(self, const double* x) noexcept nogil:
-        cdef Py_ssize_t tree, count = self.roots.size(), moving = count
-        cdef const Branch* branches = self.branches.data()
-        cdef const Branch* branch
-        cdef double score = 0
-        for tree in range(count):
-            self.leaves[tree] = self.roots[tree]
-        while moving:  # all step down together, without branches
-            moving = 0
-            for tree in range(count):
-                branch = branches + self.leaves[tree]
-                moving |= branch.child
-                self.leaves[tree] += (branch.child != 0) * (
-                    branch.child + goes_right(branch, x) - self.leaves[tree]
-                )
-        for tree in range(count):
-            score += self.values[self.leaves[tree]]
-        self.scores[0], self.scores[1] = 0, score
-        if self.forest.splitter.regression:
-            self.scores[0] = self.origin + self.unit * min(max(score, -1e5), 1e5)
-        return count > 0
-
-    cdef int learn(self, Py_ssize_t label, double value) except -1 nogil:
-        cdef Py_ssize_t tree, leaf
-        cdef double slope, chance, curvature = 1
-        if self.forest.splitter.regression:
-            slope = min(max((value - self.scores[0]) / (self.unit or 1), -2.0), 2.0)
-        else:
-            chance = 1 / (1 + exp(-self.scores[1]))
-            slope, curvature = value * (label - chance), value * chance * (1 - chance)
-        for tree in range(<Py_ssize_t>self.roots.size()):
-            leaf = self.leaves[tree]
-            self.curvatures[leaf] += curvature
-            self.values[leaf] += self.params.boosted_step * slope / self.curvatures[leaf]
-        cdef int64_t seen = self.forest.window.seen
-        if self.forest.start > self.start:  # the forest has dropped its old rows
-            self.start = self.forest.start
-            self.due = min(self.due, seen + self.params.boosted_first)
-        if seen >= self.due:
-            with gil:
-                self.refit()
-        return 0
-
-    def refit(self):
-        cdef Fit fit = Fit(self)
         self.clear()
-        if self.outputs == 2 or self.forest.splitter.regression:
-            with nogil:
-                fit.run()
-        cdef int64_t seen = self.forest.window.seen
-        rows = seen - max(self.forest.start, self.forest.window.oldest())
-        self.due = seen + max(int(rows * self.params.boosted_growth), self.params.boosted_first)
 
     def clear(self):
-        self.roots.clear()
-        self.branches.clear()
-        self.values.clear()
-        self.curvatures.clear()
+        """Forget the trees, and all that was learned for them."""
+        outputs = self.scene.outputs
+        self.codes = Codes(self.forest.window, outputs <= 2)
+        self.ensemble = Ensemble(self.codes, outputs, self.widest)
+        self.fitting = None
+        self.importance = np.zeros(MOST_SLOTS)
+        self.scale = Scale(0, 0, 0)
+        self.ranked = 0
+        self.scores.resize(outputs)
+        self.sums.resize(outputs + MOST_TREES)
+        self.note_changes()
+
+    def note_changes(self):
+        has_trees = self.retired is not None or not self.ensemble.blocks.empty()
+        self.support = None if has_trees else self.stand_in
+        self.price = self.params.boosted_price if has_trees and self.scene.outputs > 2 else 0
+
+    cdef int predict(self, const double* x) except -1 nogil:
+        cdef Py_ssize_t output, outputs = self.scene.outputs
+        self.codes.encode(x, self.row)
+        self.add_up()
+        cdef bint has_trees = not self.ensemble.blocks.empty()
+        cdef double[2] told
+        told[0] = 0
+        told[1] = self.scores[outputs - 1]
+        if self.scene.is_regression:
+            told[1] = self.scale.origin + self.scale.unit * told[1]
+        if self.retired is not None:
+            told[1] = self.retired.score(x)
+            has_trees = True
+        if self.scene.is_regression:
+            self.scene.views[0, self.place] = told[1] - self.scene.anchor if has_trees else 0
+        elif has_trees:
+            self.show(0, &told[0] if outputs == 2 else self.scores.data(), 1)
+        else:
+            for output in range(outputs):
+                self.scene.views[output, self.place] = (
+                    self.scene.views[output, self.stand_in.place + MEDIUM]
+                )
+        return 0
+
+    cdef inline Reached reached(self) noexcept nogil:
+        return Reached(&self.places[0], &self.values[0], &self.steps[0])
+
+    cdef void add_up(self) noexcept nogil:
+        cdef Py_ssize_t tree, trees = self.ensemble.owners.size(), last = self.scene.outputs - 1
+        self.ensemble.kernels.reach(
+            self.ensemble.blocks.data(), self.ensemble.leaves.data(), trees, self.row,
+            self.codes.slots.size(), self.reached(),
+        )
+        for tree in range(last + 1):
+            self.scores[tree] = self.ensemble.biases[tree]
+        if last < 2:
+            self.scores[last] = clip(
+                self.scores[last] + self.ensemble.kernels.total(self.values, trees), 1e5
+            )
+            return
+        for tree in range(trees):
+            self.scores[self.ensemble.owners[tree]] += self.values[tree]
+
+    cdef int learn(self, const double* x, const Lesson* lesson) except -1 nogil:
+        cdef double target = 2 * lesson.label
+        if self.scene.is_regression:
+            target = 0
+            if self.scale.unit:
+                target = clip((lesson.value - self.scale.origin) / self.scale.unit, 1e3)
+        if not self.ensemble.blocks.empty():
+            self.move_leaves(lesson, target)
+        self.codes.learn(x, self.row, clip(target, 4) / 2)
+        if self.forest.start > self.start:  # the forest has dropped its old rows
+            self.start = self.forest.start
+            self.due = min(self.due, self.forest.window.seen + self.params.boosted_first)
+        if self.fitting is None and self.forest.window.seen >= self.due:
+            with gil:
+                self.begin_fitting()
+        elif self.fitting is not None and self.fitting.advance():
+            with gil:
+                self.end_fitting()
+        return 0
+
+    cdef void move_leaves(self, const Lesson* lesson, double target) noexcept nogil:
+        cdef Py_ssize_t index, trees = self.ensemble.owners.size(), outputs = self.scene.outputs
+        cdef Sums* by_output = self.sums.data()
+        cdef Sums* by_tree = by_output + outputs
+        cdef Sums only
+        cdef double slope, curvature, chance, weight = min(lesson.value, 1e3)
+        # All the leaves move at once, so each takes only its part of the step.
+        cdef double reach = self.ensemble.kernels.total(self.steps, trees)
+        if outputs > 2:
+            reach /= min(outputs, trees)
+        for index in range(1 if outputs == 2 else 0, outputs):
+            if self.scene.is_regression:
+                slope = clip(target - self.scores[0], self.scale.limit)
+                curvature = 1
+            else:
+                chance = 1 / (1 + exp(-clip(self.scores[index], 30)))
+                slope = weight * ((lesson.label == index) - chance)
+                curvature = weight * chance * (1 - chance)
+            slope /= 1 + max(curvature, 0.1 * fabs(slope)) * reach
+            by_output[index] = Sums(slope, curvature)
+        if outputs > 2:
+            for index in range(trees):
+                by_tree[index] = by_output[self.ensemble.owners[index]]
+        else:
+            only = by_output[outputs - 1]
+            for index in range(trees):
+                by_tree[index] = only
+        self.ensemble.kernels.adjust(
+            self.ensemble.leaves.data(), trees, self.reached(),
+            by_tree, 1 / self.params.leaf_step, self.ensemble.worth.data(),
+        )
+        self.ensemble.rows += 1
+
+    def begin_fitting(self):
+        window = self.forest.window
+        cdef Py_ssize_t span = window.seen - max(self.forest.start, window.oldest())
+        cdef Py_ssize_t outputs = self.scene.outputs
+        gap = int(self.params.boosted_growth * (window.seen - self.forest.start))
+        self.due = window.seen + min(max(gap, self.params.boosted_first), self.params.sample_rows)
+        if span < LANES or (outputs == 1 and not self.scene.is_regression):
+            return
+        if self.scene.is_regression and not self.choose_scale(span):
+            return
+        if self.ensemble.blocks.empty() and not self.scene.is_regression:
+            frequencies = np.asarray(self.scene.frequencies).clip(1e-6, 1 - 1e-6)
+            self.ensemble.biases = np.log(frequencies / (1 - frequencies)).tolist()
+        self.choose_ranks(span)
+        classes = [outputs - 1]
+        if outputs > 2:
+            count = min(outputs, <Py_ssize_t>CLASSES_AT_ONCE)
+            classes = [(self.fittings * count + index) % outputs for index in range(count)]
+        victims = self.ensemble.least_worthy(LANES, self.params.worth_memory)
+        if <Py_ssize_t>self.ensemble.blocks.size() < min(self.params.blocks, MOST_TREES // LANES):
+            victims = []
+        np.asarray(self.importance)[:] *= self.params.worth_memory
+        self.fittings += 1
+        self.new_fitting().begin(span, classes, victims, scramble(self.forest.seed + self.fittings))
+
+    def new_fitting(self):
+        scene = self.scene
+        self.fitting = Fitting(
+            self.ensemble, self.importance, scene.is_regression, scene.robust, self.params
+        )
+        self.fitting.scale = &self.scale
+        return self.fitting
+
+    def end_fitting(self):
+        self.fitting.finish()
+        self.fitting = None
+        if self.retired is not None:
+            if self.ensemble.blocks.size() >= <size_t>min(READY_BLOCKS, self.params.blocks):
+                self.retired = None
+            else:
+                self.due = 0
+        self.note_changes()
+
+    def choose_scale(self, Py_ssize_t span):
+        """Returns whether the targets vary."""
+        window = self.forest.window
+        ages = np.linspace(0, span - 1, min(span, 512)).astype(np.int64)
+        places = (window.seen - 1 - ages) & (window.capacity - 1)
+        targets = np.array([window.values[place] for place in places])
+        origin = np.sort(targets)[len(targets) // 2]
+        unit = np.abs(targets - origin).mean()
+        old = self.scale.unit
+        if unit < 1e-290:
+            return False
+        has_moved = abs(origin - self.scale.origin) > old * RESCALE
+        if has_moved or not old / RESCALE < unit < old * RESCALE:
+            if old:
+                self.clear()
+            self.scale = Scale(origin, unit, 0)
+        return True
+
+    def choose_ranks(self, Py_ssize_t span):
+        cdef uint8_t moved[256]
+        cdef Py_ssize_t slot
+        cdef int64_t seen = self.forest.window.seen
+        cdef bint is_due = self.ranked < RANKED_ROWS and seen >= 4 * self.ranked
+        if is_due:
+            self.ranked = seen
+        if self.forest.window.width > MOST_SLOTS:
+            self.choose_columns()
+        for slot in range(<Py_ssize_t>self.codes.slots.size()):
+            if self.codes.recut(slot, seen - 1, span, is_due, moved):
+                self.ensemble.move_cuts(slot, (<char*>moved)[:256])
+
+    def choose_columns(self):
+        """In a wide table, the forest's favourites take the slots that have gained least."""
+        liked = doubles(self.forest.splitter.importance)
+        columns = self.codes.columns()
+        favourites = np.argsort(-liked, kind="stable")[:MOST_SLOTS // 2].tolist()
+        missing = [column for column in favourites if liked[column] and column not in columns]
+        cdef Py_ssize_t slot
+        order = np.argsort(np.asarray(self.importance), kind="stable").tolist()
+        spare = [slot for slot in order if columns[slot] not in favourites]
+        for slot, column in zip(spare, missing):
+            self.codes.give_slot(slot, column)
+            self.ensemble.move_cuts(slot, b"\xff" * 256)
+            self.importance[slot] = np.mean(self.importance)
+
+    def sleep(self):
+        self.fitting = None
 
     def grow(self, width, Py_ssize_t outputs):
-        self.outputs = outputs
+        """After the forest has grown."""
+        cdef size_t known = self.scores.size()
         if outputs > 2:
+            self.retired = None
+        if known <= 2 and outputs != known:
             self.clear()
+        self.codes.grow()
+        self.scores.resize(outputs)
+        self.sums.resize(outputs + MOST_TREES)
+        self.ensemble.biases.resize(outputs, -np.log(self.forest.window.seen + 1))
+        if self.fitting is not None:
+            self.fitting = None
+            self.due = min(self.due, self.forest.window.seen + self.params.boosted_first)
+
+    def parts(self, weights, columns):
+        if self.support is None:
+            return {"boosted trees": weights[0]}
+        return {next(iter(self.stand_in.parts(np.zeros(1), columns))): weights[0]}
 
     def state(self):
-        branches = as_array(self.branches.data(), self.branches.size() * sizeof(Branch), "f8,i4,i4")
         return {
-            "due": self.due,
-            "start": self.start,
-            "scale": np.array([self.origin, self.unit]),
-            "roots": integers(self.roots),
-            "cuts": branches["f0"].copy(),
-            "columns": branches["f1"].copy(),
-            "children": branches["f2"].copy(),
-            "values": doubles(self.values),
-            "curvatures": doubles(self.curvatures),
+            "retired": None if self.retired is None else self.retired.state(),
+            "own": {
+                "codes": self.codes.state(),
+                "trees": self.ensemble.state(),
+                "fitting": None if self.fitting is None else self.fitting.state(),
+                "scale": np.array([self.scale.origin, self.scale.unit, self.scale.limit]),
+                "importance": np.array(self.importance),
+                "counts": [self.due, self.ranked, self.start, self.fittings],
+            },
         }
 
     def frozen_state(self):
-        return self.state()
+        state = self.state()
+        parts = {"codes": self.codes.frozen_state(), "trees": self.ensemble.frozen_state()}
+        state["own"] |= parts | {"fitting": None}
+        return state
 
     def restore(self, state):
-        self.due = whole_number("the saved due round", state["due"], 0, 2**62)
-        self.start = whole_number("the saved start", state["start"], 0, 2**62)
-        self.origin, self.unit = saved_between(state, "scale", -1e303, 1e303, 2)
-        cuts = saved_array(state, "cuts", None, finite=False)
-        cdef Py_ssize_t index, count = len(cuts)
-        columns = saved_indices(state, "columns", 0, self.forest.window.width, count)
-        children = saved_indices(state, "children", 0, max(count - 1, 1), count)
-        roots = saved_indices(state, "roots", 0, count, None)
-        loops = ((0 < children) & (children <= np.arange(count))).any()
-        if loops or len(roots) > (MOST_BOOSTED if self.outputs <= 2 else 0):
-            raise ValueError("the saved boosted trees are damaged")
-        load_integers(self.roots, roots)
-        load_doubles(self.values, saved_between(state, "values", -1e100, 1e100, count))
-        load_doubles(self.curvatures, saved_between(state, "curvatures", 0, 1e100, count))
-        cdef const double[::1] exact_cuts = cuts  # a Python float might not keep a NaN's payload
-        for index in range(count):
-            self.branches.push_back(Branch(exact_cuts[index], columns[index], children[index]))
+        own = state["own"]
+        if state["retired"] is not None:
+            if self.scene.outputs > 2:
+                raise ValueError("the saved boosted trees are damaged")
+            self.retired = RetiredTrees(state["retired"], self.forest.window.width)
+        if own is not None:
+            self.codes.restore(own["codes"])
+            self.ensemble.restore(own["trees"])
+            origin, unit, limit = saved_between(own, "scale", -1e303, 1e303, 3).tolist()
+            self.scale = Scale(origin, abs(unit), min(abs(limit), 1e7))
+            self.importance = saved_between(own, "importance", 0, 1e100, MOST_SLOTS)
+            self.due, self.ranked, self.start, self.fittings = [
+                whole_number("a saved count", count, 0, 2**60) for count in own["counts"]
+            ]
+            if own["fitting"] is not None:
+                self.new_fitting().restore(own["fitting"])
+        self.note_changes()

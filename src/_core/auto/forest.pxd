@@ -37,6 +37,8 @@ cdef class Forest:
     cdef int64_t start           # lasting trees are fitted on the rows from this one on
     cdef int64_t due             # the count of rows at which the next is fitted
     cdef Py_ssize_t turn         # and which one that is
+    cdef Py_ssize_t bare         # how many are empty, and so are fitted at once
+    cdef bint is_felled
     cdef double noise            # classes: the chance that the leaves give to wrong ones
     cdef double cusum            # evidence that the recent trees do better
     cdef double redundancy       # that of the next label, which the owner may set

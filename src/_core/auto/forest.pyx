@@ -125,6 +125,9 @@ cdef int refit(Forest self, uint64_t key) except -1 nogil:
         self.turn = (self.turn + 1) % self.lasting
         lifetime = (seen - base) * (1 + min((seen - base) / <double>self.params.mature_rows, 1.0))
         self.due = seen + 1 + <int64_t>(lifetime / self.lasting)
+        if self.bare > 1:
+            self.due = seen + 1
+        self.bare = max(self.bare - 1, 0)
     if seen % self.params.recent_rows == 0:
         index = (seen // self.params.recent_rows) % (self.count - self.lasting)
         base = max(seen - self.params.recent_rows, self.window.oldest())
@@ -229,6 +232,24 @@ cdef class Forest:
             self.outputs = outputs
         fit_trends(self)
 
+    def fell(self):
+        """Drop the trees. Until `regrow`, rows may be added to the window alone."""
+        cdef Tree tree
+        self.splitter.least = self.params.split_rows
+        for tree in self.trees:
+            tree.fit(self.window.seen, 0)
+        for index in range(self.trends.size()):
+            self.trends[index].clear()
+        fit_trends(self)
+        self.is_felled = True
+
+    def regrow(self):
+        """Fit a lasting tree in each of the next rounds."""
+        self.fell()
+        self.is_felled = False
+        self.bare = self.lasting
+        self.due = self.window.seen
+
     def describe(self, columns):
         """The columns that the trees rely on, in words."""
         importance = doubles(self.splitter.importance)
@@ -239,6 +260,8 @@ cdef class Forest:
         return "relying on " + ", ".join([f"{columns[c]} ({shares[c]:.0%})" for c in order])
 
     def state(self):
+        if self.is_felled:
+            self.fell()  # so that the empty trees start at the window's end
         return {
             "window": self.window.state(),
             "trees": [tree.state() for tree in self.trees],
@@ -249,6 +272,7 @@ cdef class Forest:
             "start": self.start,
             "due": self.due,
             "turn": self.turn,
+            "bare": -1 if self.is_felled else self.bare,
             "noise": np.array(self.noise),
             "staleness": np.array(self.cusum),
         }
@@ -285,5 +309,7 @@ cdef class Forest:
         latest = seen + 2 * self.params.window_rows + 1
         self.due = whole_number("the saved due round", state["due"], 0, latest)
         self.turn = whole_number("the saved turn", state["turn"], 0, self.lasting - 1)
+        self.bare = whole_number("the saved bare trees", state["bare"], -1, self.lasting)
+        self.is_felled = self.bare < 0
         self.noise = saved_between(state, "noise", 0, 1)
         self.cusum = saved_between(state, "staleness", 0, self.params.cusum_limit)

@@ -98,17 +98,18 @@ cdef class HashedModel:
         self, const double* x, const double* target, double weight
     ) except -1 nogil:
         cdef Py_ssize_t label
-        cdef double miss, chance
+        cdef double miss, chance, both = 2 if self.outputs == 2 else 1
         if not self.features.empty():
             self.allocate()
             softmax(self.scores.data(), self.outputs)
-            for label in range(self.outputs):
+            # Of two classes only the difference counts, so one takes the steps of both.
+            for label in range(1 if self.outputs == 2 else 0, self.outputs):
                 chance = self.scores[label]
                 miss = target[label] - chance
                 if fabs(miss) > NEGLIGIBLE:
                     # The curvature vanishes where the model is very wrong; a full step overshoots.
                     chance = max(chance * (1 - chance), fabs(miss) / 4)
-                    self.step(label, weight * miss, weight * chance)
+                    self.step(label, both * weight * miss, weight * chance)
         return self.observe(x)
 
     cdef int learn_error(self, const double* x, double error, double weight) except -1 nogil:

@@ -62,11 +62,3 @@ cdef inline list shares(dict weights):
     # Weights of either sign, by description, as pairs (share, description), heaviest first.
     total = sum([abs(weight) for weight in weights.values()]) or 1
     return sorted([(float(abs(weights[words]) / total), words) for words in weights], reverse=True)
-
-
-cdef inline int restore_sources(dict sources, dict state) except -1:
-    # A source that is saved as None has learned nothing yet.
-    for name, source in sources.items():
-        if state[name] is not None:
-            source.restore(state[name])
-    return 0

@@ -3,30 +3,23 @@
 cimport cython
 from cpython.object cimport PyObject
 from libc.float cimport DBL_MAX
-from libc.math cimport NAN, fabs, log, sqrt
+from libc.math cimport NAN, fabs, sqrt
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
-from stochad._core.auto.boosting cimport BoostedTrees
-from stochad._core.auto.forest cimport COARSE, FINE, MEDIUM, NEAR_TREND, RECENT, VIEWS, Forest
-from stochad._core.auto.hashed cimport AdditiveModel, WordModel
-from stochad._core.auto.kalman cimport restore_sources, shares, softmax
-from stochad._core.auto.linear_model cimport LinearModel
-from stochad._core.auto.neighbours cimport Neighbours
+from stochad._core.auto.forest cimport COARSE, Forest
 from stochad._core.auto.parameters cimport Parameters, as_struct
-from stochad._core.auto.stacking cimport (
-    ADDITIVE, BOOSTED, CLASS_SOURCES, FOREST, FREQUENCY, LAST_LABEL, LINEAR, MODELS, NEIGHBOURS,
-    WORD_COUNTS, WORDS, Stacker, TargetStacker,
-)
+from stochad._core.auto.source cimport Lesson
+from stochad._core.auto.stacking cimport ClassStack, TargetStack
 from stochad._core.base.lane cimport Feedback, Lane, Memo, VotingLane
 from stochad._core.base.losses cimport CUSTOM, SQUARED, TargetLoss
 from stochad._core.base.random cimport keyed_uniform, pick, scramble
 
 import numpy as np
 
-from stochad._base.checks import whole_number
 from stochad._base.saved import saved_array, saved_between
+from stochad._core.auto import rosters
 
 
 @cython.final
@@ -36,97 +29,25 @@ cdef class AutoClassifierLane(VotingLane):
     lists_parts = True
 
     cdef Parameters params
-    cdef Forest forest
-    cdef LinearModel linear
-    cdef AdditiveModel additive
-    cdef WordModel words
-    cdef BoostedTrees boosted
-    cdef Neighbours neighbours
-    cdef Stacker stacker
+    cdef readonly ClassStack stack
     cdef const double[:, ::1] costs  # None for the 0/1 loss
     cdef uint64_t seed
-    cdef double[::1] seen       # the weight of each class so far
-    cdef Py_ssize_t last        # the last label, or -1
     cdef bint labelled          # whether the last feedback had a label, so that `costs` apply
     cdef double stakes          # the mean over rows of what there was to gain
-
-    # Set by `distribution`.
-    cdef double[::1] linear_scores
-    cdef double[::1] frequencies
-    cdef double[::1] chances
+    cdef double[::1] chances    # set by `distribution`
     cdef double[::1] target, errors  # scratch
 
-    def __init__(self, width, extras, outputs, costs, history, seed, params):
+    def __init__(self, width, extras, outputs, costs, history, seed, params, widest=8):
         self.params = as_struct(params)
-        self.forest = Forest(width, outputs, False, self.params.class_trees, history, seed, params)
-        self.linear = LinearModel(width, outputs, self.params.class_prior, params)
-        self.additive = AdditiveModel(width, outputs, self.params.additive_weights, params)
-        self.words = WordModel(
-            extras, outputs, self.params.word_weights, self.params.word_prior, params
-        )
-        self.boosted = BoostedTrees(self.forest, False, params)
-        self.neighbours = Neighbours(self.forest, params)
+        self.stack = rosters.class_stack(width, extras, outputs, history, seed, params, widest)
         self.costs = None if costs is None else np.array(costs, float).reshape(outputs, outputs)
-        self.seed, self.last, self.labelled = seed, -1, True
-        self.stacker = Stacker(outputs, params)
-        self.seen = np.zeros(0)
+        self.seed = seed
+        self.labelled = True
         self.grow(width, outputs)
-
-    cdef void show(self, Py_ssize_t source, const double* scores, double scale) noexcept nogil:
-        # Give the stacker a source's log odds against the best class.
-        cdef Py_ssize_t label
-        cdef double top = -DBL_MAX
-        for label in range(self.outputs):
-            top = max(top, scores[label])
-        for label in range(self.outputs):
-            self.stacker.evidence[label, source] = max(
-                scale * (scores[label] - top), -self.params.least_evidence
-            )
-
-    cdef int gather_evidence(self, const double* x) except -1 nogil:
-        cdef Py_ssize_t label, source, outputs = self.outputs
-        cdef double frequency, view, total = 0
-        cdef double* evidence
-        self.words.predict(x)
-        self.additive.predict(x)
-        self.forest.predict(x)
-        cdef const double* votes = &self.forest.views[FINE]
-        if self.neighbours.predict(x):
-            votes = self.neighbours.shares.data()
-        self.linear.predict(x, &self.linear_scores[0])
-        for label in range(outputs):
-            total += self.seen[label] + 0.5
-        for label in range(outputs):
-            evidence = &self.stacker.evidence[label, 0]
-            self.frequencies[label] = frequency = (self.seen[label] + 0.5) / total
-            for source in range(VIEWS):
-                view = self.forest.views[source * outputs + label]
-                if source < NEAR_TREND:
-                    evidence[FOREST + source] = log(view + self.params.prior_smoothing * frequency)
-                else:
-                    evidence[FOREST + source] = self.params.trend_scale * view
-            view = votes[label] + self.params.prior_smoothing * frequency
-            evidence[NEIGHBOURS] = log(view)
-            evidence[LAST_LABEL] = label == self.last
-            evidence[FREQUENCY] = log(frequency)
-            evidence[ADDITIVE] = evidence[WORDS] = evidence[WORD_COUNTS] = 0
-            # Until there are boosted trees, the forest stands in for them.
-            evidence[BOOSTED] = evidence[FOREST + MEDIUM]
-        cdef double caution = 1 / sqrt(1 + self.params.probit_factor * self.linear.variance)
-        self.show(LINEAR, &self.linear_scores[0], caution)
-        self.show(ADDITIVE, self.additive.scores.data(), 1)
-        if self.boosted.predict(x):
-            self.show(BOOSTED, self.boosted.scores, 1)
-        if not self.words.features.empty():
-            self.show(WORDS, self.words.scores.data(), 1)
-            self.words.weigh_counts(&self.frequencies[0], &self.errors[0])
-            self.show(WORD_COUNTS, &self.errors[0], self.params.count_scale)
-        return 0
 
     cdef int distribution(self, const double* x, double* out) except -1 nogil:
         cdef Py_ssize_t label, other, best = 0, outputs = self.outputs
-        self.gather_evidence(x)
-        self.stacker.predict(outputs, &self.chances[0])
+        self.stack.predict(x, &self.chances[0])
         for label in range(outputs):
             out[label] = -self.chances[label]
             if self.labelled and self.costs is not None:
@@ -145,11 +66,7 @@ cdef class AutoClassifierLane(VotingLane):
         return 0
 
     cdef int exchange(self, Memo memo) except -1 nogil:
-        cdef Py_ssize_t known = min(<Py_ssize_t>memo.forecast.size(), self.outputs)
-        memo.exchange(&self.stacker.evidence[0, 0], known * CLASS_SOURCES)
-        if known:
-            self.stacker.predict(known, &self.errors[0])
-        return 0
+        return self.stack.exchange(memo, &self.errors[0])
 
     cdef double aim(self, const Feedback* feedback) noexcept nogil:
         # Set `target` and return the row's weight. Given only losses, a class counts for what it
@@ -168,7 +85,7 @@ cdef class AutoClassifierLane(VotingLane):
             return 0
         for label in range(self.outputs):
             self.target[label] = (worst - feedback.loss[label]) / total
-        self.stakes += (total - self.stakes) / min(self.forest.window.seen + 1, self.params.memory)
+        self.stakes += (total - self.stakes) / min(self.stack.scene.seen + 1, self.params.memory)
         return min(total / self.stakes, self.params.most_row_weight)
 
     cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
@@ -179,93 +96,36 @@ cdef class AutoClassifierLane(VotingLane):
             return 0
         if label < 0:
             label = pick(
-                &self.target[0], self.outputs, keyed_uniform(self.seed, self.forest.window.seen, 1)
+                &self.target[0], self.outputs, keyed_uniform(self.seed, self.stack.scene.seen, 1)
             )
-        if feedback.scored and label < self.stacker.classes:
-            self.stacker.learn(label, weight, feedback.redundancy)
-        self.forest.redundancy = feedback.redundancy
-        self.learn_linear(x, weight)
         for output in range(self.outputs):
             self.errors[output] = self.target[output] - self.chances[output]
-        self.forest.learn(x, label, weight, &self.errors[0])
-        self.boosted.learn(label, weight)
-        self.neighbours.learn(x)
-        self.additive.learn_classes(x, &self.target[0], weight)
-        self.words.learn_classes(x, &self.target[0], weight)
-        self.words.count(label, weight)
-        self.seen[label] += weight
-        self.last = label
-        return 0
-
-    cdef int learn_linear(self, const double* x, double weight) except -1 nogil:
-        cdef Py_ssize_t label
-        cdef double spread = 0, miss = 0
-        cdef double* chances = &self.errors[0]
-        memcpy(chances, &self.linear_scores[0], self.outputs * sizeof(double))
-        softmax(chances, self.outputs)
-        for label in range(self.outputs):
-            spread += chances[label] * (1 - chances[label])
-            miss += self.target[label] * (1 - chances[label])
-        cdef double step = weight / (1 + weight * max(spread, miss / 2) * self.linear.variance)
-        for label in range(self.outputs):
-            chances[label] = step * (self.target[label] - chances[label])
-        spread = max(spread, self.params.precision_floor * miss)
-        cdef double precision = weight * spread / max(self.outputs - 1, 1)
-        cdef double trust = self.stacker.trust[MODELS - 1]
-        cdef double drift = self.params.class_drift + self.params.restless_drift * trust * trust
-        return self.linear.learn(x, chances, precision, drift / self.forest.redundancy)
+        cdef Lesson lesson = Lesson(
+            label=label, value=weight, target=&self.target[0], errors=&self.errors[0],
+            redundancy=feedback.redundancy, unrest=0,
+        )
+        return self.stack.learn(x, &lesson, feedback.scored)
 
     def grow(self, Py_ssize_t width, Py_ssize_t outputs):
         if self.costs is not None and len(self.costs) != outputs:
             raise ValueError("a cost matrix fixes the classes")
-        for source in self.sources().values():
-            source.grow(width, outputs)
-        self.seen = np.append(self.seen, np.zeros(outputs - len(self.seen)))
-        self.stacker.grow(outputs)
-        self.linear_scores, self.frequencies, self.chances = np.zeros((3, outputs))
-        self.target, self.errors = np.zeros((2, outputs))
+        self.stack.grow(width, outputs)
+        self.chances, self.target, self.errors = np.zeros((3, outputs))
         super().grow(width, outputs)
 
     def leaders(self, count, columns, classes):
-        weights = self.stacker.mean_weights()
-        parts = {
-            f"trees, {self.forest.describe(columns)}": weights[FOREST:FOREST + RECENT].sum(),
-            "trees on the latest rows": weights[FOREST + RECENT:LAST_LABEL].sum(),
-            f"a linear model, {self.linear.describe(columns)}": weights[LINEAR],
-            "the last label": weights[LAST_LABEL],
-            "an additive model": weights[ADDITIVE],
-            "the nearest rows": weights[NEIGHBOURS],
-        }
-        name = next(iter(parts)) if self.boosted.roots.empty() else "boosted trees"
-        parts[name] = parts.get(name, 0) + weights[BOOSTED]
-        if words := self.words.describe():
-            parts[words] = weights[WORDS] + self.params.count_scale * weights[WORD_COUNTS]
-        return shares(parts)[:count]
-
-    def sources(self):
-        return {
-            "forest": self.forest, "linear": self.linear, "additive": self.additive,
-            "words": self.words, "boosted": self.boosted, "neighbours": self.neighbours,
-        }
+        return self.stack.leaders(columns)[:count]
 
     def state(self):
-        return {name: source.state() for name, source in self.sources().items()} | {
-            "blend": self.stacker.state(),
-            "seen": np.array(self.seen),
-            "last": self.last,
-            "labelled": self.labelled,
-            "stakes": np.array(self.stakes),
-        }
+        stakes = np.array(self.stakes)
+        return {"stack": self.stack.state(), "labelled": self.labelled, "stakes": stakes}
 
     def frozen_state(self):
-        sources = {name: source.frozen_state() for name, source in self.sources().items()}
-        return self.state() | sources | {"blend": self.stacker.frozen_state(), "last": -1}
+        stakes = np.array(self.stakes)
+        return {"stack": self.stack.frozen_state(), "labelled": self.labelled, "stakes": stakes}
 
     def restore(self, state):
-        restore_sources(self.sources(), state)
-        self.stacker.restore(state["blend"])
-        self.seen = saved_between(state, "seen", 0, 1e100, self.outputs)
-        self.last = whole_number("the saved label", state["last"], -1, self.outputs - 1)
+        self.stack.restore(state["stack"])
         self.labelled = state["labelled"] is True
         self.stakes = saved_between(state, "stakes", 0, self.outputs)
 
@@ -287,7 +147,7 @@ cdef class AutoRegressorLane(Lane):
 
     cdef Parameters params
     cdef TargetLoss loss
-    cdef TargetStacker model
+    cdef readonly TargetStack model
     cdef Forest spreads       # of the model's absolute errors
     cdef double[::1] offsets  # the multiples, smallest in size first
     cdef double[::1] records  # the recent mean loss of each
@@ -295,14 +155,14 @@ cdef class AutoRegressorLane(Lane):
     cdef double floor, ceiling  # the same lately, in the model's units, with wild ones cut off
     cdef double spread        # set by `distribution`
 
-    def __init__(self, width, extras, TargetLoss loss not None, history, seed, params):
+    def __init__(self, width, extras, TargetLoss loss not None, history, seed, params, widest=8):
         self.params = as_struct(params)
         super().__init__(width, 1)
         self.loss = loss
-        self.model = TargetStacker(
-            width, extras, loss.form != SQUARED, self.params.target_trees, history, 1, seed, params
-        )
-        self.spreads = Forest(width, 1, True, self.params.spread_trees, history, seed ^ 1, params)
+        robust = loss.form != SQUARED
+        self.model = rosters.target_stack(width, extras, robust, history, seed, params, widest)
+        own = params | {"recent_trees": params["spread_recent_trees"]}
+        self.spreads = Forest(width, 1, True, self.params.spread_trees, history, seed ^ 1, own)
         steps = np.array(sorted(range(-(OFFSETS // 2), OFFSETS // 2 + 1), key=abs))
         self.offsets = self.params.offset_scale * np.sinh(steps / self.params.offset_steps)
         self.records = np.zeros(OFFSETS)
@@ -320,7 +180,7 @@ cdef class AutoRegressorLane(Lane):
         self.model.predict(x)
         if self.loss.form != SQUARED:
             self.spreads.predict(x)
-            typical = self.model.typical_miss()
+            typical = self.model.miss.typical
             self.spread = min(max(self.spreads.views[COARSE], typical / limit), limit * typical)
             for offset in range(OFFSETS):
                 if self.records[offset] < self.records[best]:
@@ -342,11 +202,11 @@ cdef class AutoRegressorLane(Lane):
     cdef double tamed(self, double target) noexcept nogil:
         # Trees keep a row for long, so a lone wild target is cut off. A few in a row get through.
         cdef double span = self.ceiling - self.floor, reach = self.params.wild_spans * span
-        if self.model.forest.window.seen == 0:
+        if self.model.scene.seen == 0:
             self.floor = self.ceiling = target
-        elif reach > 0 and self.model.forest.window.seen > 8:
+        elif reach > 0 and self.model.scene.seen > 8:
             target = min(max(target, self.floor - reach), self.ceiling + reach)
-        if self.model.robust:  # a mean must count rare targets, but a median may forget them
+        if self.model.scene.robust:  # a mean must count rare targets, but a median may forget them
             self.floor += (target - self.floor) / (2 * self.params.memory)
             self.ceiling += (target - self.ceiling) / (2 * self.params.memory)
         self.floor, self.ceiling = min(self.floor, target), max(self.ceiling, target)
@@ -359,7 +219,7 @@ cdef class AutoRegressorLane(Lane):
         cdef double limit = self.params.outlier, standard = 0
         if self.spread > 0:
             standard = min(max(error / self.spread, -limit), limit)
-        cdef double size = fabs(error), typical = self.model.typical_miss()
+        cdef double size = fabs(error), typical = self.model.miss.typical
         for offset in range(OFFSETS):
             if self.loss.form == CUSTOM:
                 losses[offset] = self.loss.value(self.moved(offset), target)
@@ -373,7 +233,7 @@ cdef class AutoRegressorLane(Lane):
         return 0
 
     def grow(self, width, outputs):
-        self.model.grow(width)
+        self.model.grow(width, 1)
         self.spreads.grow(width, 1)
         super().grow(width, 1)
 
@@ -446,11 +306,8 @@ cdef class AutoBanditLane(Lane):
     def __init__(self, width, extras, actions, history, seed, params):
         self.params = as_struct(params)
         super().__init__(width, actions)
-        trees = self.params.action_trees
         self.models = [
-            TargetStacker(
-                width, extras, False, trees, history, actions, scramble(seed ^ action), params
-            )
+            rosters.action_stack(width, extras, actions, history, scramble(seed ^ action), params)
             for action in range(actions)
         ]
         for model in self.models:
@@ -461,14 +318,14 @@ cdef class AutoBanditLane(Lane):
         cdef int64_t tried, rounds = 0
         cdef double least, noise = 0, rest = 1
         for action in range(self.outputs):
-            tried = (<TargetStacker>self.members[action]).forest.window.seen
+            tried = (<TargetStack>self.members[action]).scene.seen
             rounds += tried
-            noise += tried * (<TargetStacker>self.members[action]).typical_miss()
+            noise += tried * (<TargetStack>self.members[action]).miss.typical
         # Gaps count in units of the models' errors, so the scale of the losses does not matter.
         noise = max(noise / max(rounds, 1), 1e-12)
         for action in range(self.outputs):
-            tried = (<TargetStacker>self.members[action]).forest.window.seen
-            out[action] = min(max((<TargetStacker>self.members[action]).predict(x), 0.0), 1.0)
+            tried = (<TargetStack>self.members[action]).scene.seen
+            out[action] = min(max((<TargetStack>self.members[action]).predict(x), 0.0), 1.0)
             out[action] = out[action] - self.params.optimism * noise / sqrt(tried) if tried else -1
             if out[action] < out[best]:
                 best = action
@@ -483,22 +340,22 @@ cdef class AutoBanditLane(Lane):
 
     cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
         cdef Py_ssize_t action
-        (<TargetStacker>self.members[feedback.action]).learn(x, feedback.cost, 1)
+        (<TargetStack>self.members[feedback.action]).learn(x, feedback.cost, 1)
         self.lateness += ((not feedback.scored) - self.lateness) / self.params.robust_memory
         for action in range(self.outputs):
-            (<TargetStacker>self.members[action]).steady = self.lateness > 0.5
+            (<TargetStack>self.members[action]).steady = self.lateness > 0.5
         return 0
 
     def grow(self, width, outputs):
         if outputs != self.outputs:
             raise ValueError("a bandit's actions are fixed")
         for model in self.models:
-            model.grow(width)
+            model.grow(width, 1)
         super().grow(width, outputs)
 
     def leaders(self, count, columns, classes):
-        cdef TargetStacker model
-        tries = [model.forest.window.seen + 1 for model in self.models]
+        cdef TargetStack model
+        tries = [model.scene.seen + 1 for model in self.models]
         found = []
         for action, tried, model in zip(classes, tries, self.models):
             found += [

@@ -1,12 +1,13 @@
 """A vote of the nearest rows, among those that the forest's trees put near the new one."""
 
 cimport cython
-from libc.math cimport INFINITY, exp, sqrt
-from libc.stdint cimport int64_t
+from libc.math cimport INFINITY, exp, log, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t
 from libcpp.algorithm cimport nth_element, sort
+from libcpp.vector cimport vector
 
-from stochad._core.auto.forest cimport FINE
-from stochad._core.auto.parameters cimport as_struct
+from stochad._core.auto.forest cimport FINE, Forest
+from stochad._core.auto.source cimport Lesson, Scene, Source
 from stochad._core.auto.trees cimport Tree
 from stochad._core.base.arrays cimport doubles, load_doubles
 from stochad._core.base.prefetch cimport prefetch
@@ -86,14 +87,34 @@ cdef inline double distance(
 
 
 @cython.final
-cdef class Neighbours:
+cdef class Neighbours(Source):
     """Columns count by their ranges. It keeps no rows of its own."""
 
-    def __init__(self, Forest forest not None, params):
-        self.params, self.forest = as_struct(params), forest
+    cdef Forest forest
+    cdef vector[double] lows, highs, scales  # each column's range so far, and 1 over its length
+    cdef vector[int32_t] candidates          # slots of the window
+    cdef vector[uint8_t] meetings            # for each slot, the trees that offer it; else 0
+    cdef vector[double] distances
+    cdef vector[double] shares               # each class's, of the votes
+
+    def __init__(self, Scene scene not None, Forest forest not None, Source trees not None):
+        super().__init__(scene, "neighbours", lasting=0)
+        self.forest = forest
+        self.support = trees
+        self.price = self.params.cheap_price
         self.grow(forest.window.width, forest.outputs)
 
     cdef int predict(self, const double* x) except -1 nogil:
+        cdef Py_ssize_t label
+        # Where it has no vote, the forest's stands.
+        cdef const double* votes = self.shares.data() if self.vote(x) else &self.forest.views[FINE]
+        for label in range(self.scene.outputs):
+            self.scene.views[label, self.place] = log(
+                votes[label] + self.params.prior_smoothing * self.scene.frequencies[label]
+            )
+        return 0
+
+    cdef int vote(self, const double* x) except -1 nogil:
         cdef Py_ssize_t tree, level, index, slot, count
         cdef int32_t node, rows
         cdef double weight, total = 0, least = INFINITY
@@ -131,7 +152,7 @@ cdef class Neighbours:
             self.shares[index] /= total
         return total > 0
 
-    cdef void learn(self, const double* x) noexcept nogil:
+    cdef int learn(self, const double* x, const Lesson* lesson) except -1 nogil:
         cdef size_t column
         for column in range(self.scales.size()):
             if x[column] < self.lows[column] or x[column] > self.highs[column]:
@@ -139,6 +160,10 @@ cdef class Neighbours:
                 self.highs[column] = max(self.highs[column], x[column])
                 self.scales[column] = 1 / max(self.highs[column] - self.lows[column], 1e-300)
                 self.scales[column] *= self.highs[column] > self.lows[column]
+        return 0
+
+    def parts(self, weights, columns):
+        return {"the nearest rows": weights[0]}
 
     def grow(self, Py_ssize_t width, Py_ssize_t outputs):
         self.lows.resize(width, INFINITY)
@@ -154,6 +179,3 @@ cdef class Neighbours:
         load_doubles(self.lows, lows)
         load_doubles(self.highs, highs)
         load_doubles(self.scales, scales)
-
-    def frozen_state(self):
-        return self.state()

@@ -19,10 +19,14 @@ cdef struct Parameters:
     Py_ssize_t neighbour_rows, neighbour_least
     double neighbour_sharpness, neighbour_sure, neighbour_noise, first_neighbours
     Py_ssize_t additive_levels, additive_width, additive_weights, additive_columns, word_weights
-    Py_ssize_t boosted_trees, boosted_leaves, boosted_first, boosted_columns, boosted_cells
     double thin_direction, wild_spans, identity_prior, bin_prior, word_prior, target_word_prior
-    double stem_value, pair_value, count_smoothing, count_scale, boosted_rate, boosted_step
-    double boosted_ridge, boosted_least, boosted_gain, boosted_huber, boosted_growth
+    double stem_value, pair_value, count_smoothing, count_scale
+    Py_ssize_t blocks, boosted_first, boosted_narrow, sample_rows, bag_rows
+    double boosted_growth, boosted_rate, boosted_gain, boosted_huber, bag_share, class_ridge
+    double target_ridge, leaf_step, leaf_ridge, heir_share, inherited_share, worth_memory
+    Py_ssize_t review_period, longest_nap
+    double trial_memory, sleep_doubt, nap_ratio, forest_price, additive_price, boosted_price
+    double cheap_price
     double first_additive, first_words, first_counts, first_boosted, first_added
     double first_by_words, first_by_boosting, own_word_value
 

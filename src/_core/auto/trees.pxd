@@ -95,7 +95,7 @@ cdef class Tree:
     cdef vector[double] sums    # for each node and class, the values of its rows
     cdef int64_t base           # the number of its first row; other rows are offsets from it
     cdef vector[int32_t] links  # for each row, the next in its leaf's list, or -1
-    cdef vector[int32_t] offsets  # scratch
+    cdef vector[int32_t] offsets, others  # scratch
 
     cdef int fit(self, int64_t base, uint64_t key) except -1 nogil
     cdef int learn(

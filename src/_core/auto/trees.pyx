@@ -3,7 +3,7 @@
 cimport cython
 from libc.math cimport NAN, fabs, isfinite, sqrt
 from libc.string cimport memcpy
-from libcpp.algorithm cimport sort
+from libcpp.algorithm cimport reverse
 
 from stochad._core.auto.parameters cimport as_struct
 from stochad._core.base.arrays cimport as_array, doubles, integers, load_doubles, load_integers
@@ -98,16 +98,36 @@ cdef inline Py_ssize_t draw_rival(Splitter self, Py_ssize_t row) noexcept nogil:
     return rival
 
 
+cdef struct Sweep:
+    # Visits each of `count` places once, so that the first SAMPLE of them are spread evenly.
+    Py_ssize_t count, step, phase, place
+
+
+cdef inline Sweep new_sweep(Splitter self, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t step = (count + SAMPLE - 1) // SAMPLE
+    cdef Py_ssize_t phase = below(self, step) if step > 1 else 0
+    return Sweep(count, step, phase, phase - step)
+
+
+cdef inline Py_ssize_t next_place(Sweep* sweep) noexcept nogil:
+    sweep.place += sweep.step
+    if sweep.place >= sweep.count:
+        sweep.phase = (sweep.phase + 1) % sweep.step
+        sweep.place = sweep.phase
+    return sweep.place
+
+
 cdef void sample_classes(
     Splitter self, int64_t base, const int32_t* offsets, Py_ssize_t count
 ) noexcept nogil:
     # No class takes more than half of a full sample, so that a rare one is seen.
-    cdef Py_ssize_t index, slot, group, quota = SAMPLE if count <= SAMPLE else SAMPLE // 2
+    cdef Py_ssize_t slot, group, quota = SAMPLE if count <= SAMPLE else SAMPLE // 2
     cdef int32_t label
     cdef int32_t labels[SAMPLE]
+    cdef Sweep sweep = new_sweep(self, count)
     self.size = self.groups = 0
-    for index in range(count):
-        slot = (base + offsets[index]) & (self.window.capacity - 1)
+    for _ in range(count):
+        slot = (base + offsets[next_place(&sweep)]) & (self.window.capacity - 1)
         label = self.window.labels[slot]
         group = self.group_of[label]
         if group < 0:
@@ -132,14 +152,15 @@ cdef void sample_classes(
 cdef void sample_targets(
     Splitter self, int64_t base, const int32_t* offsets, Py_ssize_t count
 ) noexcept nogil:
-    # Rows come in random order. If the first ones agree, the last place goes to one that differs.
+    # If the first rows agree, the last place goes to one that differs.
     cdef Py_ssize_t index, slot, above = 0
     cdef double mean = 0, reach = 0, first = 0
+    cdef Sweep sweep = new_sweep(self, count)
     self.size = min(count, <Py_ssize_t>SAMPLE)
     for index in range(count):
         if index >= SAMPLE and reach > 0:
             break
-        slot = (base + offsets[index]) & (self.window.capacity - 1)
+        slot = (base + offsets[next_place(&sweep)]) & (self.window.capacity - 1)
         if index == 0:
             first = self.window.values[slot]
         self.rows[min(index, self.size - 1)] = &self.window.cells[slot * self.window.stride]
@@ -348,20 +369,21 @@ cdef int add_node(Tree self, const int32_t* offsets, Py_ssize_t count) except -1
 cdef int extend(
     Tree self, Py_ssize_t node, int32_t* offsets, Py_ssize_t count, Py_ssize_t depth, bint credit
 ) except -1 nogil:
-    # Split the leaf `node` for as long as its rows differ.
+    # Split the leaf `node` for as long as its rows differ. They come oldest first, and stay so.
     cdef Split split
     cdef Py_ssize_t index, left = 0, child = self.nodes.size()
     cdef Py_ssize_t mask = self.window.capacity - 1, stride = self.window.stride
     cdef const double* cells = self.window.cells.data()
+    cdef int32_t* others = self.others.data()
     cdef int32_t offset
     cdef double least = self.splitter.least
     cdef bint tries = self.nodes[node].split.first < 0 and count >= least and depth < DEEPEST
     if tries and self.splitter.choose(self.base, offsets, count, credit, &split):
         for index in range(count):  # a partition without branches
             offset = offsets[index]
-            offsets[index] = offsets[left]
-            offsets[left] = offset
+            offsets[left] = others[index - left] = offset
             left += 1 - goes_right(&split, cells + ((self.base + offset) & mask) * stride)
+        memcpy(offsets + left, others, (count - left) * sizeof(int32_t))
         add_node(self, offsets, left)
         add_node(self, offsets + left, count - left)
         self.nodes[node].split = split
@@ -378,14 +400,6 @@ cdef int extend(
     for index in range(count):
         enlist(self, node, offsets[index])
     return 0
-
-
-cdef void shuffle(Tree self, uint64_t key) noexcept nogil:
-    cdef Py_ssize_t index, other
-    self.splitter.random = scramble(key)
-    for index in range(1, <Py_ssize_t>self.offsets.size()):
-        other = ((scramble(key + index) >> 32) * (index + 1)) >> 32
-        self.offsets[index], self.offsets[other] = self.offsets[other], self.offsets[index]
 
 
 @cython.final
@@ -405,7 +419,8 @@ cdef class Tree:
         self.links.resize(count)
         for index in range(count):
             self.offsets[index] = <int32_t>index
-        shuffle(self, key)
+        self.others.resize(count)
+        self.splitter.random = scramble(key)
         self.base = base
         self.nodes.clear()
         self.sums.clear()
@@ -446,8 +461,9 @@ cdef class Tree:
             if offset >= oldest:
                 self.offsets.push_back(offset)
             offset = self.links[offset]
-        sort(self.offsets.begin(), self.offsets.end())  # a restored list has another order
-        shuffle(self, key)
+        reverse(self.offsets.begin(), self.offsets.end())
+        self.others.resize(max(self.others.size(), self.offsets.size()))
+        self.splitter.random = scramble(key)
         return extend(self, path[depth - 1], self.offsets.data(), self.offsets.size(), depth, False)
 
     def grow(self, Py_ssize_t outputs, Py_ssize_t spare):

@@ -7,7 +7,6 @@ from stochad.lanes.parameters import (
     DEVIATIONS,
     ERRORS,
     LANES,
-    LEAVES,
     LEVELS,
     RATIO,
     ROUNDS,
@@ -44,12 +43,13 @@ TABLE: ParameterTable = [
     ("significance", 10.0, RATIO, TUNED),  # chi-squared past which a split adds importance
     ("second_credit", 0.25, SHARE, TUNED),  # of that importance, for a cut's second column
     ("split_ridge", 1.02, RATIO, TUNED),  # keeps a plane through a few rows well defined
-    ("split_rows", 4, ROWS, TUNED),  # a node with fewer stays a leaf, in regression
+    ("split_rows", 6, ROWS, TUNED),  # a node with fewer stays a leaf, in regression
     ("retry_growth", 1.25, RATIO, TUNED),  # growth before a leaf that failed tries again
     # Forests.
     ("class_trees", 11, TREES, TUNED),  # lasting trees, for classes
-    ("target_trees", 17, TREES, TUNED),  # for targets
-    ("spread_trees", 4, TREES, TUNED),  # for the size of the targets' errors
+    ("target_trees", 8, TREES, TUNED),  # for targets
+    ("spread_trees", 2, TREES, TUNED),  # for the size of the targets' errors
+    ("spread_recent_trees", 1, TREES, TUNED),  # which only watch those for drift
     ("action_trees", 8, TREES, TUNED),  # for each of a bandit's actions
     ("recent_trees", 3, TREES, TUNED),  # in each forest
     ("recent_rows", 256, ROWS, TUNED),  # a recent tree is fitted this often, on this many
@@ -102,18 +102,33 @@ TABLE: ParameterTable = [
     ("count_smoothing", 0.7, RATIO, TUNED),  # added to a word's count over its class's share
     ("count_scale", 1.0, RATIO, TUNED),  # from the counts' evidence to log odds
     # Boosted trees.
-    ("boosted_trees", 40, TREES, TUNED),  # at most
-    ("boosted_leaves", 16, LEAVES, TUNED),  # in a tree, at most
-    ("boosted_rate", 0.25, SHARE, TUNED),  # of each tree's Newton step
-    ("boosted_step", 0.1, SHARE, TUNED),  # the same for a row between fits
-    ("boosted_ridge", 1.0, RATIO, TUNED),  # added to a leaf's curvature
-    ("boosted_least", 0.2, RATIO, TUNED),  # the least curvature in a leaf
-    ("boosted_gain", 1.5, RATIO, TUNED),  # the least chi-squared of a split
-    ("boosted_huber", 2.0, ERRORS, TUNED),  # where slopes are cut off, if outliers are discounted
-    ("boosted_first", 512, ROWS, TUNED),  # before the first fit, and between any two
-    ("boosted_growth", 1.0, RATIO, TUNED),  # of the rows between fits
-    ("boosted_columns", 32, COLUMNS, TUNED),  # the forest's favourites
-    ("boosted_cells", 2**20, CELLS, TUNED),  # rows by columns, which bounds a call
+    ("blocks", 8, TREES, TUNED),  # of 32 trees
+    ("boosted_first", 256, ROWS, TUNED),  # before the first fitting, and between any two
+    ("boosted_growth", 0.33, RATIO, TUNED),  # of the rows between fittings
+    ("sample_rows", 2**15, ROWS, TUNED),  # the most between two, and that one reads,
+    ("bag_share", 0.5, SHARE, TUNED),  # of which one tree chooses its cuts on this share,
+    ("bag_rows", 8192, ROWS, TUNED),  # up to this many
+    ("boosted_narrow", 10, COLUMNS, TUNED),  # with no more, a tree tries 8 columns and not 16
+    ("boosted_rate", 0.15, SHARE, TUNED),  # of each tree's Newton step
+    ("boosted_gain", 1.0, RATIO, TUNED),  # the least chi-squared of a cut
+    ("boosted_huber", 3.0, ERRORS, TUNED),  # where slopes are cut off, if outliers are discounted
+    ("class_ridge", 6.0, RATIO, TUNED),  # added to a leaf's curvature, by sqrt(rows / 1024)
+    ("target_ridge", 2.0, RATIO, TUNED),  # the same for targets
+    ("leaf_step", 0.2, SHARE, TUNED),  # of a row's Newton step, between fittings
+    ("leaf_ridge", 2.0, RATIO, TUNED),  # of the ridge then
+    ("heir_share", 0.5, SHARE, TUNED),  # of new trees, which begin with some of a good tree's cuts:
+    ("inherited_share", 0.5, SHARE, TUNED),  # this many
+    ("worth_memory", 0.7, SHARE, TUNED),  # kept of a tree's record at each fitting
+    # Sleep.
+    ("review_period", 2048, ROUNDS, TUNED),  # of a source's trial
+    ("trial_memory", 0.7, SHARE, TUNED),  # kept of its record at each review
+    ("sleep_doubt", 1.5, DEVIATIONS, TUNED),  # added to what it saved
+    ("forest_price", 0.012, SHARE, TUNED),  # of the loss, which it must save to stay awake
+    ("additive_price", 0.002, SHARE, TUNED),
+    ("boosted_price", 0.004, SHARE, TUNED),  # with more than two classes
+    ("cheap_price", 0.001, SHARE, TUNED),  # for the nearest rows, and the target's change
+    ("nap_ratio", 2.0, RATIO, TUNED),  # of a nap's rounds to those before it,
+    ("longest_nap", 2**18, ROUNDS, TUNED),  # up to this many
     # The nearest rows, for classes.
     ("neighbour_rows", 32, ROWS, TUNED),  # the most from one tree
     ("neighbour_least", 8, ROWS, TUNED),  # measured, and 2 sqrt(columns) more

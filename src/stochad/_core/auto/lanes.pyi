@@ -3,6 +3,7 @@ from typing import final
 from typing_extensions import disjoint_base
 
 from stochad._base.types import Floats
+from stochad._core.auto.stacking import ClassStack, TargetStack
 from stochad._core.base.extras import ExtrasCursor
 from stochad._core.base.lane import Lane, VotingLane
 from stochad._core.base.losses import TargetLoss
@@ -18,8 +19,10 @@ class AutoClassifierLane(VotingLane):
         history: int,
         seed: int,
         params: dict[str, float],
+        widest: int = 8,
     ) -> None: ...
-    def sources(self) -> list[tuple[str, object]]: ...
+    @property
+    def stack(self) -> ClassStack: ...
 
 @final
 class AutoRegressorLane(Lane):
@@ -31,7 +34,10 @@ class AutoRegressorLane(Lane):
         history: int,
         seed: int,
         params: dict[str, float],
+        widest: int = 8,
     ) -> None: ...
+    @property
+    def model(self) -> TargetStack: ...
 
 @disjoint_base
 class LastTargetLane(Lane):

@@ -23,6 +23,7 @@ AUTO_PARAMETERS = {
     "optimism": 2.0,
     "class_trees": 8,
     "target_trees": 21,
+    "spread_trees": 4,
 }
 
 # The places of format 1's ten sources, among fifteen for classes and thirteen for targets.

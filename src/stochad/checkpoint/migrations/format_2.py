@@ -9,7 +9,7 @@ import numpy as np
 
 from stochad._base.types import State
 from stochad.checkpoint import file as checkpoint_file
-from stochad.checkpoint.migrations import converted
+from stochad.checkpoint.migrations import converted, stacks
 from stochad.checkpoint.migrations.parts import (
     BANDIT,
     CLASSIFIER,
@@ -17,14 +17,13 @@ from stochad.checkpoint.migrations.parts import (
     WITH_LANES,
     main_lane,
     space_name,
-    target_models,
 )
 from stochad.checkpoint.migrations.schemas import add_schema, empty_schema
 
 # In format 2 these kept a learner from format 1 to its old rules. None of its answers rests on one.
 OLD_RULES = [
     *("reads_anything", "hinge_prior", "additive_levels", "word_weights", "neighbour_rows"),
-    *("boosted_trees", "thin_direction", "wild_spans", "first_full", "steady_prior", "full_prior"),
+    *("thin_direction", "wild_spans", "first_full", "steady_prior", "full_prior"),
 ]
 FAR_BEHIND = 45  # temperatures; a lane with this lag has under 1e-19 of the weight
 LEAST_TRUST = 1e-100
@@ -89,7 +88,9 @@ def _upgrade_learner(learner: State, run: State | None) -> None:
     learner["tallies"] = {} if tally is None else {"stumps": tally}
     add_schema(learner, run)
     if space_name(learner) == "Auto":
-        for name in OLD_RULES:
+        parameters["spread_recent_trees"] = parameters.get("recent_trees", 3)
+        retired = [name for name in parameters if name.startswith("boosted_")]
+        for name in [*OLD_RULES, *retired]:
             parameters.pop(name, None)
 
 
@@ -180,15 +181,15 @@ def _add_lanes(mix: State, place: int, count: int) -> None:
 
 
 def _upgrade_auto(kind: str, learner: State, main: State) -> None:
-    """Give the main lane the sources that a learner from format 1 lacks."""
+    """Put the main lane's sources in stacks."""
     if kind == CLASSIFIER:
-        for source in ("additive", "words", "boosted", "neighbours"):
-            main.setdefault(source, None)
-    for model in target_models(kind, main):
-        for source in ("additive", "words", "boosted"):
-            model.setdefault(source, None)
-    if kind == BANDIT:
+        main["stack"] = stacks.of_classes(main)
+    elif kind == BANDIT:
+        main["models"] = [stacks.of_targets(model, 12) for model in main["models"]]
         main.setdefault("lateness", np.array(0.0))  # a frozen one had none
-    if kind == REGRESSOR and learner["settings"]["parameters"]["wild_spans"] == 0:
-        low, high = main["range"]
-        main["lately"] = np.array([low, high]) / 2**24 if low <= high else np.zeros(2)
+    else:
+        main["model"] = stacks.of_targets(main["model"], 13)
+        main["spreads"]["bare"] = 0
+        if learner["settings"]["parameters"]["wild_spans"] == 0:
+            low, high = main["range"]
+            main["lately"] = np.array([low, high]) / 2**24 if low <= high else np.zeros(2)

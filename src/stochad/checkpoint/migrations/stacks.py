@@ -1,0 +1,52 @@
+"""Puts the sources of an `Auto` of format 2 into stacks. One that it lacked comes in as None."""
+
+import numpy as np
+
+from stochad._base.types import State
+
+
+def of_classes(main: State) -> State:
+    """Takes the stack's parts out of the main lane's state."""
+    blend = main.pop("blend")
+    sources = {name: main.pop(name, None) for name in ("linear", "additive", "words", "neighbours")}
+    sources["forest"] = main.pop("forest") | {"bare": 0}
+    sources["boosted"] = _retired(main.pop("boosted", None), is_regression=False)
+    sources["frequencies"] = {"seen": main.pop("seen")}
+    sources["last"] = {"label": main.pop("last")}
+    return _stack(sources) | blend
+
+
+def of_targets(model: State, views: int) -> State:
+    """A bandit's stacks have one view fewer, as they never had boosted trees."""
+    origin, last_target = model["targets"]
+    misses = model["misses"]
+    steady = model["steady"]
+    sources = {name: model.get(name) for name in ("additive", "words")}
+    sources["forest"] = model["forest"] | {"bare": 0}
+    sources["boosted"] = _retired(model.get("boosted"), is_regression=True)
+    sources["level"] = {"model": model["level"], "origin": np.array(origin), "miss": misses[2]}
+    sources["change"] = {
+        "model": model["change"],
+        "origin": np.array(last_target),
+        "miss": misses[3],
+        "last_row": model["last_row"],
+    }
+    return _stack(sources) | {
+        "weights": np.array([steady["blend"], model["blend"]])[:, :views],
+        "covariance": np.array([steady["covariance"], model["covariance"]])[:, :views, :views],
+        "steady": steady["plays"],
+        "misses": misses[:2],
+    }
+
+
+def _stack(sources: State) -> State:
+    seen = np.array(sources["forest"]["window"]["seen"], float)
+    return {"sources": sources, "seen": seen, "trials": None}
+
+
+def _retired(boosted: State | None, is_regression: bool) -> State | None:
+    if boosted is None or not len(boosted["roots"]):
+        return None
+    trees = {name: boosted[name] for name in ("roots", "cuts", "columns", "children", "values")}
+    trees["scale"] = boosted["scale"] if is_regression else np.array([0.0, 1.0])
+    return {"retired": trees, "own": None}
