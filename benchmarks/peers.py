@@ -1,6 +1,7 @@
 """Other libraries, set up as their users would."""
 
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -70,9 +71,9 @@ def prepared(frame):
     frame = frame.copy()
     for name in list(frame):
         if name in TIMES:
-            time = pd.to_datetime(frame.pop(name))
-            frame["hour"], frame["weekday"] = time.dt.hour, time.dt.weekday
-            frame["days"] = (time - time[0]).dt.days
+            when = pd.to_datetime(frame.pop(name))
+            frame["hour"], frame["weekday"] = when.dt.hour, when.dt.weekday
+            frame["days"] = (when - when[0]).dt.days
         elif name in IDS or not pd.api.types.is_numeric_dtype(frame[name]):
             frame[name] = frame[name].astype("category")
     return frame.set_axis(
@@ -80,12 +81,13 @@ def prepared(frame):
     )
 
 
-def refitted_lightgbm(frame, y):
+def refitted_lightgbm(frame, y, **options):
     """Forecasts, or predictions of a target, refitted each time that the stream grows by 25%."""
     X, start, regression = prepared(frame), 50, y.dtype == float
     found = np.zeros(len(y)) if regression else np.zeros((len(y), y.max() + 1))
+    options |= {"n_jobs": 1, "verbose": -1}
     while start < len(y):
-        rows, options = slice(start, start + start // 4), {"n_jobs": 1, "verbose": -1}
+        rows = slice(start, start + start // 4)
         if regression:
             found[rows] = LGBMRegressor(**options).fit(X[:start], y[:start]).predict(X[rows])
         elif len(classes := np.unique(y[:start])) > 1:
@@ -97,7 +99,7 @@ def refitted_lightgbm(frame, y):
 
 
 def vw_own_loop(frame, y):
-    """Its test-then-train error or absolute loss, and the seconds that it takes over a file."""
+    """Its test-then-train error or absolute loss, and its CPU seconds from file to file."""
     X, classes = prepared(frame), 0 if y.dtype == float else y.max() + 1
     lines = pd.Series({0: y, 2: 2 * y - 1}.get(classes, y + 1)).astype(str) + " |"
     for name, cells in X.items():
@@ -112,9 +114,8 @@ def vw_own_loop(frame, y):
     with tempfile.TemporaryDirectory() as folder:
         rows, out = Path(folder, "rows"), Path(folder, "out")
         rows.write_text("\n".join(lines) + "\n", "utf-8")
-        command = f"-d {rows} {options} --quiet"
-        taken = seconds(lambda: vowpalwabbit.Workspace(command).finish(), 3)
-        vowpalwabbit.Workspace(f"{command} -p {out}").finish()
+        command = f"-d {rows} -p {out} {options} --quiet"
+        taken = seconds(lambda: vowpalwabbit.Workspace(command).finish(), 3, time.process_time)
         outputs = np.loadtxt(out)
     wrong = {0: np.abs(outputs - y), 2: (outputs > 0) != y}.get(classes, outputs - 1 != y)
     return wrong.mean(), taken
