@@ -63,9 +63,11 @@ INLINED Pack min(Pack a, Pack b) { return a < b ? a : b; }
 INLINED Pack max(Pack a, Pack b) { return a > b ? a : b; }
 INLINED Pack abs(Pack a) { return std::fabs(a); }
 INLINED Pack where_equal(Pack a, Pack b, Pack value) { return a == b ? value : 0.0; }
-// `value` where a byte is not 0, and else 0.
-INLINED Pack where_set(const std::uint8_t* flags, Pack value) {
-    return from_bits(to_bits(value) & (0 - std::uint64_t(*flags != 0)));
+// A byte for each entry, in its low bits, and a choice by one of those bits.
+INLINED Pack load_widened(const std::uint8_t* from) { return from_bits(*from); }
+INLINED Pack if_bit(Pack bytes, int bit, Pack yes, Pack no) {
+    const std::uint64_t mask = 0 - (to_bits(bytes) >> bit & 1);
+    return from_bits((to_bits(yes) & mask) | (to_bits(no) & ~mask));
 }
 INLINED double sum_of(Pack a) { return a; }
 INLINED double min_of(Pack a) { return a; }
@@ -133,8 +135,10 @@ INLINED Pack max(Pack a, Pack b) { return a > b ? a : b; }
 INLINED Pack abs(Pack a) { return andnot(splat(-0.0), a); }
 INLINED Pack where_equal(Pack a, Pack b, Pack value) { return bit_and(Pack(a == b), value); }
 INLINED Pack add_to_exponent(Pack a, Pack power) { return Pack(Bits(a) + (Bits(power) << 52)); }
-INLINED Pack where_set(const std::uint8_t* flags, Pack value) {
-    return Pack(Bits(value) & -Bits{flags[0] != 0, flags[1] != 0});
+INLINED Pack load_widened(const std::uint8_t* from) { return Pack(Bits{from[0], from[1]}); }
+INLINED Pack if_bit(Pack bytes, int bit, Pack yes, Pack no) {
+    const Bits mask = -(Bits(bytes) >> bit & 1);
+    return Pack((Bits(yes) & mask) | (Bits(no) & ~mask));
 }
 INLINED double sum_of(Pack a) { return a[0] + a[1]; }
 INLINED double min_of(Pack a) { return scalar::min(a[0], a[1]); }
@@ -182,11 +186,14 @@ INLINED Pack where_equal(Pack a, Pack b, Pack value) {
     return bit_and(_mm256_cmp_pd(a, b, _CMP_EQ_OQ), value);
 }
 
-INLINED Pack where_set(const std::uint8_t* flags, Pack value) {
+INLINED Pack load_widened(const std::uint8_t* from) {
     int bytes;
-    std::memcpy(&bytes, flags, sizeof bytes);
-    const __m256i wide = _mm256_cvtepu8_epi64(_mm_cvtsi32_si128(bytes));
-    return bit_and(_mm256_castsi256_pd(_mm256_cmpgt_epi64(wide, _mm256_setzero_si256())), value);
+    std::memcpy(&bytes, from, sizeof bytes);
+    return _mm256_castsi256_pd(_mm256_cvtepu8_epi64(_mm_cvtsi32_si128(bytes)));
+}
+INLINED Pack if_bit(Pack bytes, int bit, Pack yes, Pack no) {
+    const __m256i as_sign = _mm256_slli_epi64(_mm256_castpd_si256(bytes), 63 - bit);
+    return _mm256_blendv_pd(no, yes, _mm256_castsi256_pd(as_sign));
 }
 
 INLINED Pack load_spaced(const double* from, Size step, Size left) {
@@ -239,10 +246,14 @@ INLINED Pack where_equal(Pack a, Pack b, Pack value) {
     return _mm512_maskz_mov_pd(_mm512_cmp_pd_mask(a, b, _CMP_EQ_OQ), value);
 }
 
-INLINED Pack where_set(const std::uint8_t* flags, Pack value) {
-    const __m128i bytes = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(flags));
-    const __m512i wide = _mm512_cvtepu8_epi64(bytes);
-    return _mm512_maskz_mov_pd(_mm512_test_epi64_mask(wide, wide), value);
+INLINED Pack load_widened(const std::uint8_t* from) {
+    const __m128i bytes = _mm_loadl_epi64(reinterpret_cast<const __m128i*>(from));
+    return _mm512_castsi512_pd(_mm512_cvtepu8_epi64(bytes));
+}
+INLINED Pack if_bit(Pack bytes, int bit, Pack yes, Pack no) {
+    const __m512i wanted = _mm512_set1_epi64(1 << bit);
+    const __mmask8 mask = _mm512_test_epi64_mask(_mm512_castpd_si512(bytes), wanted);
+    return _mm512_mask_blend_pd(mask, no, yes);
 }
 
 INLINED Pack load_spaced(const double* from, Size step, Size left) {

@@ -26,6 +26,9 @@ struct Ahead {
     Size bytes_per_expert = 0;
 };
 
+// Experts in one pass. Their totals, weights and losses stay in the L1 cache.
+constexpr Size BLOCK = 1024;
+
 struct Passes {
     double (*weigh)(const double*, const double*, double, double, double*, Size, Ahead);
     void (*pay)(const double*, const double*, const double*, double*, Size, Tally*);

@@ -5,6 +5,8 @@ from libcpp.vector cimport vector
 
 
 cdef extern from "hedge/dispatch.hpp" namespace "hedge" nogil:
+    enum: BLOCK  # experts in one pass
+
     cdef cppclass Tally:
         double expected, least, peak
 
@@ -39,7 +41,6 @@ cdef extern from "hedge/dispatch.hpp" namespace "hedge" nogil:
 
 
 cdef enum:
-    BLOCK = 1024  # experts in one pass; their totals, weights and losses stay in the L1 cache
     PADDING = 8   # the kernels' arrays hold a multiple of this many experts
 
 

@@ -526,7 +526,8 @@ cdef class Exp4Kernel:
     ):
         totals = np.zeros((experts + PADDING - 1) // PADDING * PADDING)
         totals[experts:] = np.inf
-        self.passes = choose_passes(widest)
+        # With few experts, summing across a wide register takes longer than filling it saves.
+        self.passes = choose_passes(widest if experts > 32 else min(widest, 4))
         self.experts, self.actions = experts, actions
         self.fixed_eta, self.fixed_gamma, self.implicit = eta, gamma, implicit
         self.low, self.high = loss_range
@@ -661,8 +662,9 @@ cdef class Exp4Kernel:
             cache.faded = 0
         for action in range(self.actions):
             total += policy[action]
+        cdef double scale = (1 - explored) / total, floor = explored / self.actions
         for action in range(self.actions):
-            policy[action] = (1 - explored) * (policy[action] / total) + explored / self.actions
+            policy[action] = scale * policy[action] + floor
         return sound and isfinite(total)
 
     cdef inline double charge(

@@ -45,43 +45,49 @@ inline void blend(double* weights, double factor, const double* prior, double sh
 }
 
 // Plays ROUNDS rows of 0/1 losses, `step` bytes apart, by multiplying weights by 1 + `change`.
-// Adds each round's weighted loss to `lost`. It reads on to a whole Pack, whose weights must be 0.
-template <Size ROUNDS>
-INLINED void decay_rows(const std::uint8_t* flags, Size step, double change, double* weights, Size n,
-                        double* lost) {
-    Pack sums[ROUNDS];
-    for (Size row = 0; row < ROUNDS; ++row) sums[row] = splat(0.0);
-    for (Size i = 0; i < n; i += WIDTH) {
-        Pack weight = load(weights + i);
-        // The processor does not foresee so many short rows, so later ones are fetched by hand.
-        if (i % (64 / ROUNDS) == 0) {
-            cpu::prefetch(flags + (2 * ROUNDS + i / (64 / ROUNDS) % ROUNDS) * step + i);
+// Adds each round's weighted loss to `lost`, and each expert's losses to `counts`. It reads on to
+// a whole Pack, whose weights must be 0.
+template <int ROUNDS>
+INLINED void decay_rows(const std::uint8_t* flags, Size step, double change, double* weights,
+                        Size n, double* lost, std::uint8_t* __restrict counts) {
+    // An expert's record has a bit for each round, so that it is widened only once.
+    std::uint8_t records[BLOCK];
+    for (Size i = 0; i < (n + 15) / 16 * 16; ++i) {
+        std::uint8_t record = 0, wrongs = 0;
+        for (int row = ROUNDS - 1; row >= 0; --row) {
+            const std::uint8_t wrong = flags[row * step + i] != 0;
+            record = 2 * record + wrong;
+            wrongs += wrong;
         }
-        for (Size row = 0; row < ROUNDS; ++row) {
-            const Pack wrong = where_set(flags + row * step + i, weight);
-            sums[row] = add(sums[row], wrong);
-            weight = mul_add(wrong, splat(change), weight);
+        records[i] = record;
+        counts[i] += wrongs;
+    }
+    const Pack factor = splat(1 + change);
+    Pack sums[ROUNDS];
+    for (int row = 0; row < ROUNDS; ++row) sums[row] = splat(0.0);
+    for (Size i = 0; i < n; i += WIDTH) {
+        // The processor does not foresee so many short rows, so the next are fetched by hand.
+        cpu::prefetch(flags + (ROUNDS + size_t(i) / 8 % ROUNDS) * step + (i & ~63));
+        const Pack record = load_widened(records + i);
+        Pack weight = load(weights + i);
+        for (int row = 0; row < ROUNDS; ++row) {
+            sums[row] = if_bit(record, row, add(sums[row], weight), sums[row]);
+            weight = if_bit(record, row, mul(weight, factor), weight);
         }
         store(weights + i, weight);
     }
-    for (Size row = 0; row < ROUNDS; ++row) lost[row] += sum_of(sums[row]);
+    for (int row = 0; row < ROUNDS; ++row) lost[row] += sum_of(sums[row]);
 }
 
-// The same for any number of rounds under 256, whose losses are also added to `counts`.
+// The same for any number of rounds under 256, and at most BLOCK experts.
 inline void decay(const std::uint8_t* flags, Size step, Size rounds, double change, double* weights,
                   Size n, double* lost, std::uint8_t* __restrict counts) {
     Size row = 0;
     for (; row + 4 <= rounds; row += 4) {
-        const std::uint8_t* first = flags + row * step;
-        decay_rows<4>(first, step, change, weights, n, lost + row);
-        for (Size i = 0; i < (n + 15) / 16 * 16; ++i) {
-            counts[i] += (first[i] != 0) + (first[step + i] != 0) + (first[2 * step + i] != 0) +
-                         (first[3 * step + i] != 0);
-        }
+        decay_rows<4>(flags + row * step, step, change, weights, n, lost + row, counts);
     }
     for (; row < rounds; ++row) {
-        decay_rows<1>(flags + row * step, step, change, weights, n, lost + row);
-        for (Size i = 0; i < n; ++i) counts[i] += flags[row * step + i] != 0;
+        decay_rows<1>(flags + row * step, step, change, weights, n, lost + row, counts);
     }
 }
 
