@@ -107,8 +107,9 @@ def late():
 
 
 class WithoutTally(sa.EStochAd):
-    def _new_tallies(self, width):
-        return {}
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self._predictor.new_tallies = lambda width: {}
 
 
 def certificates():

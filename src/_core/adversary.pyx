@@ -54,7 +54,7 @@ def play_adaptive(
     cdef double* policy
     cdef double began
     cdef Outcome outcome
-    loop.policy_is_cached = False
+    loop.leave_row()
     while row < total:
         if row == ready:
             ready += loop.lane.prepare(&X[row, 0], total - row)
@@ -67,8 +67,8 @@ def play_adaptive(
                 loop.lane.distribution(&X[row, 0], policy)
                 labels[row] = reaction(policy, classes, labels[row], turns[row], confidence)
                 loop.finish(
-                    &X[row, 0], &losses_by_label[labels[row], 0], labels[row], policy, &outcome,
-                    1, None,
+                    &X[row, 0], &losses_by_label[labels[row], 0], labels[row], policy, NULL,
+                    &outcome, 1, None,
                 )
                 choices[row] = outcome.choice
                 row += 1

@@ -5,11 +5,13 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 from libcpp.vector cimport vector
 
-from stochad._core.base.delay cimport LateWatch, Redundancy
+from stochad._core.base.delay cimport Redundancy
 from stochad._core.base.extras cimport Extras, ExtrasCursor
 from stochad._core.base.fields cimport Findings
+from stochad._core.base.journal cimport Entry, Journal
 from stochad._core.base.lane cimport Feedback, Lane, Memo
 from stochad._core.base.lock cimport Lock
+from stochad._core.base.pending cimport Pending
 from stochad._core.base.rows cimport RowCursor, RowReader
 
 
@@ -33,7 +35,8 @@ cdef class Loop:
     cdef readonly dict tallies    # what a sure certificate rests on, by name
     cdef vector[PyObject*] tally_members
     cdef readonly Redundancy redundancy
-    cdef LateWatch watch
+    cdef public Pending pending   # None if it keeps nothing of what it serves
+    cdef public Journal journal   # or None
 
     # Weights. Lanes get losses times weight / unit, which keeps them within [0, 1].
     cdef public double weight     # summed over all rounds
@@ -49,7 +52,27 @@ cdef class Loop:
     cdef Findings row_findings, next_findings
     cdef vector[double] cached_policy
     cdef bint policy_is_cached
-    cdef vector[double] loss_vector
+    cdef vector[double] loss_vector, scratch
+
+    # What was served at `row`. It goes to `pending` only if its label is not the next to come.
+    cdef Py_ssize_t forecasts_served
+    cdef vector[Py_ssize_t] draws_served
+    cdef size_t memo_size  # the values that the last one had
+    cdef Memo prompt  # stands for that, when the label is the next
+
+    cpdef int shelve(self) except -1
+    cpdef leave_row(self)  # before anything that makes the lane forget its last `distribution`
+    cdef int point_at(self, Extras extras, given, Py_ssize_t row) except -1
+    cdef int check_batch(
+        self, const double[:, ::1] X, const double[:, ::1] given, const Py_ssize_t[::1] labels,
+        const double[::1] weights, const unsigned char[::1] unlabelled,
+    ) except -1
+    cdef int answer(self, const double* x, double* policy, double* forecast) except -1 nogil
+
+    # After `answer`: keep all that the lanes will be scored on.
+    cdef int write(
+        self, Memo memo, Py_ssize_t choice, const double* policy, const double* forecast
+    ) except -1 nogil
 
     cpdef bint read(self, x, bint learning=*) except -1
     cdef int cache_policy(self) except -1
@@ -65,10 +88,16 @@ cdef class Loop:
         self, const double* given, const double* policy, Outcome* outcome
     ) except -1 nogil
 
-    # Set the loss to that of what was served, and return the class that `redundancy` observes.
-    cdef Py_ssize_t score_served(
-        self, const double* given, Memo memo, Outcome* outcome
-    ) except -1 nogil
+    # Set the outcome to that of what was served.
+    cdef int score_served(self, const double* given, Memo memo, Outcome* outcome) except -1 nogil
+
+    # For the journal. `forecast` covers the first `known` outputs.
+    cdef Entry entry_for(
+        self, const double* given, Py_ssize_t label, const double* forecast, Py_ssize_t known
+    ) noexcept nogil
+
+    # The class that `redundancy` observes.
+    cdef Py_ssize_t news_in(self, const Entry* entry) noexcept nogil
 
     # Give the lane what it may see of `feedback`. `share` is the row's weight over the unit.
     cdef int update(
@@ -82,9 +111,9 @@ cdef class Loop:
     # Count a finished round.
     cdef int count(self, double loss, double weight) except -1 nogil
 
-    # The rest of a round, after `lane.prepare` and `lane.distribution(x, policy)`. `memo` is None
-    # unless the row was served earlier.
+    # The rest of a round, after `lane.prepare` and `answer`. `memo` is None unless the row was
+    # served earlier. With no `forecast`, the round is left out of the journal.
     cdef int finish(
-        self, const double* x, const double* given, Py_ssize_t label,
-        const double* policy, Outcome* outcome, double weight, Memo memo,
+        self, const double* x, const double* given, Py_ssize_t label, const double* policy,
+        const double* forecast, Outcome* outcome, double weight, Memo memo,
     ) except -1 nogil

@@ -9,6 +9,7 @@ from libc.string cimport memcmp, memcpy
 from stochad._core.base.extras cimport Extra
 from stochad._core.base.lane cimport PoolLane
 from stochad._core.base.losses cimport RoundRandom, TargetLoss
+from stochad._core.base.pending cimport fingerprint
 from stochad._core.base.random cimport keyed_uniform, pick
 from stochad._core.base.tally cimport Tally
 
@@ -16,10 +17,14 @@ from time import perf_counter
 
 import numpy as np
 
+from stochad._base.checks import finite_number, whole_number
+from stochad._base.limits import MOST_ROUNDS
+from stochad._base.saved import saved_between
+
 # `run` looks for Ctrl-C between blocks, which it sizes to take about this long.
 cdef double BLOCK_SECONDS = 0.03
 cdef Py_ssize_t FIRST_BLOCK = 4
-cdef uint64_t THINNING = 2 ** 63  # a draw that no prediction reaches
+cdef size_t MOST_COPIES = 1024  # of one row, served time after time, that wait for labels
 
 
 cdef class Loop:
@@ -33,15 +38,16 @@ cdef class Loop:
         self.lock = Lock()
         self.tallies = {}
         self.key = self.draw_key = key
-        self.redundancy, self.watch = Redundancy(), LateWatch()
+        self.redundancy = Redundancy()
+        self.prompt = Memo(0, -1, (), ())
         self.extras = ExtrasCursor()
         self.row_findings = Findings(False, False)
         self.next_findings = Findings(False, False)
 
     def reseed(self, uint64_t key):
         """Draw from `key` from now on."""
+        self.leave_row()
         self.draw_key = key
-        self.policy_is_cached = False
         if self.lane is not None:
             self.lane.reseed(key)
 
@@ -49,16 +55,19 @@ cdef class Loop:
         """Play `lane`. Call this again after it grows."""
         if reader is not None and reader.width != lane.width:
             raise ValueError("the reader does not fit the lane")
+        self.leave_row()
         self.row.resize(lane.width)
         self.next_row.resize(lane.width)
         self.cached_policy.resize(lane.outputs)
         self.loss_vector.resize(lane.outputs)
         self.weighted_losses.resize(lane.outputs)
+        self.scratch.resize(lane.outputs)
+        if self.journal is not None and self.journal.latest.width != lane.width:
+            self.journal.grow(lane.width)
         if self.draw_key != self.key:
             lane.reseed(self.draw_key)
         self.lane = lane
         self.reader = reader
-        self.policy_is_cached = False
 
     def keep_tallies(self, dict tallies not None):
         """Add each round to these from now on. They must grow with the lane."""
@@ -82,34 +91,84 @@ cdef class Loop:
             return False
         if count := extras.entries.size():
             extras.close(1)
-        if count != <size_t>self.extras.count() or (
+        cdef bint has_new_extras = count != <size_t>self.extras.count() or (
             count and memcmp(extras.entries.data(), self.extras.entries(), count * sizeof(Extra))
-        ):
+        )
+        cdef size_t size = self.row.size() * sizeof(double)
+        cdef bint has_new_cells = memcmp(self.next_row.data(), self.row.data(), size)
+        # A user's model may have changed since it was asked, but is scored on what it said.
+        if has_new_extras or has_new_cells or (self.cursor is not None and not learning):
+            self.leave_row()
+        if has_new_extras:
             self.row_findings, self.next_findings = findings, self.row_findings
-            self.extras.extras, self.extras.row = extras, 0
-            self.policy_is_cached = False
-        if self.cursor is not None:
-            self.cursor.source, self.cursor.index = x, -1
-            # A user's model may have changed since it was asked, but is scored on what it said.
-            self.policy_is_cached &= learning
-        if memcmp(self.next_row.data(), self.row.data(), self.row.size() * sizeof(double)) != 0:
+            self.extras.extras = extras
+            self.extras.row = 0
+        if has_new_cells:
             self.row.swap(self.next_row)
-            self.policy_is_cached = False
+        if self.cursor is not None:
+            self.cursor.source = x
+            self.cursor.index = -1
         return True
 
-    def set_row(self, const double[::1] row, Extras extras not None, Py_ssize_t index):
-        """Row `index` of a batch. `run` and `predict_rows` read on in its extras from there."""
+    cdef int point_at(self, Extras extras, given, Py_ssize_t row) except -1:
+        self.leave_row()
+        self.extras.extras = extras
+        self.extras.row = row
+        if self.cursor is not None:
+            self.cursor.source = given
+            self.cursor.index = row
+        return 0
+
+    def set_row(self, const double[::1] row, Extras extras not None, given, Py_ssize_t index):
+        """Row `index` of a batch. `run` and `predict_rows` read on in the batch from there."""
         if <size_t> row.shape[0] != self.row.size():
             raise ValueError("the row does not fit the lane")
+        self.point_at(extras, given, index)
         memcpy(self.row.data(), &row[0], self.row.size() * sizeof(double))
-        self.extras.extras, self.extras.row = extras, index
-        self.policy_is_cached = False
 
     def release_batch(self):
         """Let the user's table be freed."""
-        self.extras.extras, self.policy_is_cached = Extras(), False
-        if self.cursor is not None:
-            self.cursor.source = None
+        self.point_at(Extras(), None, 0)
+
+    def fingerprint(self):
+        """That of the row of the step calls."""
+        cdef ExtrasCursor extras = self.extras
+        return fingerprint(self.row.data(), self.row.size(), extras.entries(), extras.count())
+
+    cpdef leave_row(self):
+        if self.forecasts_served or not self.draws_served.empty():
+            self.shelve()
+        self.policy_is_cached = False
+
+    cpdef int shelve(self) except -1:
+        cdef Py_ssize_t forecasts = self.forecasts_served, choice
+        cdef vector[Py_ssize_t] draws
+        self.forecasts_served = 0
+        draws.swap(self.draws_served)
+        if self.pending is None:
+            return 0
+        for choice in draws:
+            self.pending.add(memo_at_row(self, choice), True)
+        for _ in range(<Py_ssize_t>draws.size(), forecasts):
+            choice = first_draw(self, self.cached_policy.data())
+            self.pending.add(memo_at_row(self, choice), False)
+        return 0
+
+    cdef int answer(self, const double* x, double* policy, double* forecast) except -1 nogil:
+        self.lane.distribution(x, policy)
+        memcpy(forecast, policy, self.lane.outputs * sizeof(double))
+        return self.lane.forecast(forecast)
+
+    cdef int write(
+        self, Memo memo, Py_ssize_t choice, const double* policy, const double* forecast
+    ) except -1 nogil:
+        memo.begin(self.rounds, choice, self.lane.outputs, policy, forecast)
+        # A frozen model has other lanes than its learner, which could make nothing of their values.
+        if self.pending is not None:
+            memo.values.reserve(self.memo_size)
+            self.lane.exchange(memo)
+            self.memo_size = memo.values.size()
+        return 0
 
     cdef int cache_policy(self) except -1:
         if not self.policy_is_cached:
@@ -124,15 +183,22 @@ cdef class Loop:
 
     def forecast(self):
         self.cache_policy()
-        self.watch.predicted(self.row, self.extras, self.rounds)
-        cdef vector[double] probabilities = self.cached_policy
-        self.lane.forecast(probabilities.data())
-        return probabilities
+        note_forecast(self)
+        forecast_at_row(self)
+        return self.scratch
+
+    def unserved(self):
+        """The round's first draw, the policy and the forecast, which nobody is to receive."""
+        self.cache_policy()
+        forecast_at_row(self)
+        return first_draw(self, self.cached_policy.data()), self.cached_policy, self.scratch
 
     cdef Py_ssize_t next_draw(self) except -1:
         self.cache_policy()
-        self.watch.predicted(self.row, self.extras, self.rounds)
-        return self.draw_from(self.cached_policy.data())
+        cdef Py_ssize_t choice = self.draw_from(self.cached_policy.data())
+        if self.draws_served.size() < MOST_COPIES:
+            self.draws_served.push_back(choice)
+        return choice
 
     cdef Py_ssize_t draw_from(self, const double* policy) noexcept nogil:
         cdef double uniform = keyed_uniform(self.draw_key, self.rounds, self.draws)
@@ -144,42 +210,49 @@ cdef class Loop:
         cdef Py_ssize_t choice = self.next_draw()
         return choice, min(self.cached_policy[choice], 1.0)
 
-    def decide(self, bint fresh):
-        """A `fresh` draw or the round's first, with all that the lanes will be scored on."""
-        cdef int64_t draws = self.draws
-        self.draws = draws if fresh else 0
-        cdef Memo memo = Memo(self.rounds, self.next_draw(), self.forecast())
-        self.draws = draws + fresh
-        self.lane.exchange(memo)
+    def decide(self):
+        """A fresh draw, with all that the lanes will be scored on."""
+        self.cache_policy()
+        self.shelve()
+        cdef Memo memo = memo_at_row(self, self.draw_from(self.cached_policy.data()))
+        if self.pending is not None:
+            self.pending.add(memo, True)
         return memo
 
-    def predict_rows(self, const double[:, ::1] X, bint drawing, Py_ssize_t block):
-        """Each row's policy and forecast and, if `drawing`, a fresh draw. Nothing is learned.
+    def predict_rows(self, const double[:, ::1] X, bint drawing, Py_ssize_t block, Py_ssize_t kept):
+        """Each row's draw, policy and forecast, and the memos of the last `kept` rows.
 
-        A pool that steps through a prepared block as it learns needs a `block` of 1.
+        The draws are fresh only if `drawing`. Nothing is learned. A pool that steps through a
+        prepared block as it learns needs a `block` of 1.
         """
         cdef Py_ssize_t row = 0, stop, total = X.shape[0], outputs = self.lane.outputs
-        if X.shape[1] != self.lane.width:
+        if X.shape[1] != self.lane.width or not 0 <= kept <= total:
             raise ValueError("the rows do not fit the lane")
         results = np.zeros(total, np.intp), np.empty((total, outputs)), np.empty((total, outputs))
         cdef Py_ssize_t[::1] choices = results[0]
         cdef double[:, ::1] policies = results[1], forecasts = results[2]
-        self.policy_is_cached = False
+        cdef list memos = [Memo.__new__(Memo) for _ in range(kept)]
+        cdef vector[PyObject*] members = borrowed(memos)
+        cdef double* policy
+        self.leave_row()
         while row < total:
             stop = row + self.lane.prepare(&X[row, 0], min(total - row, block))
             with nogil:
                 while row < stop:
                     if self.cursor is not None:
                         self.cursor.index = row
-                    self.lane.distribution(&X[row, 0], &policies[row, 0])
-                    memcpy(&forecasts[row, 0], &policies[row, 0], outputs * sizeof(double))
-                    self.lane.forecast(&forecasts[row, 0])
-                    if drawing:
-                        choices[row] = self.draw_from(&policies[row, 0])
+                    policy = &policies[row, 0]
+                    self.answer(&X[row, 0], policy, &forecasts[row, 0])
+                    choices[row] = self.draw_from(policy) if drawing else first_draw(self, policy)
+                    if row >= total - kept:
+                        self.write(
+                            <Memo>members[row - total + kept], choices[row], policy,
+                            &forecasts[row, 0],
+                        )
                     row += 1
                     self.extras.row += 1
             PyErr_CheckSignals()
-        return results
+        return *results, memos
 
     def draw_at(self, x):
         """A fresh draw at `x`, or -1 if Python must read `x`."""
@@ -189,7 +262,7 @@ cdef class Loop:
         finally:
             self.lock.release()
 
-    def learn_at(self, x, list given not None, Py_ssize_t label, double weight, Memo memo):
+    def learn_at(self, x, list given not None, Py_ssize_t label, double weight):
         """Play one round, or return False if Python must read `x` or grow the lane."""
         cdef Py_ssize_t output
         self.lock.acquire()
@@ -198,7 +271,7 @@ cdef class Loop:
                 return False
             for output in range(self.lane.outputs):
                 self.loss_vector[output] = given[output]
-            self.play_row(label, weight, memo)
+            self.play_row(label, weight, None)
             return True
         finally:
             self.lock.release()
@@ -212,36 +285,73 @@ cdef class Loop:
 
     cdef int play_row(self, Py_ssize_t label, double weight, Memo memo) except -1:
         cdef Outcome outcome
-        if memo is None:
-            self.watch.learning(self.row, self.extras, self.rounds)
+        cdef int64_t rounds = self.rounds
+        cdef Pending pending = self.pending
+        cdef bint is_prompt = self.forecasts_served or not self.draws_served.empty()
+        if memo is not None or (pending is not None and not pending.expects_prompt_labels()):
+            is_prompt = False
+            self.shelve()
+        if is_prompt:
+            memo = self.prompt
+            memo.rounds = rounds
+            memo.choice = -1 if self.draws_served.empty() else self.draws_served[0]
+        elif memo is None and pending is not None and pending.twins:
+            memo = pending.find(self.fingerprint(), rounds, {})
         self.cache_policy()
+        forecast_at_row(self)
+        self.forecasts_served = 0
+        self.draws_served.clear()
         self.policy_is_cached = False
-        return self.finish(
-            self.row.data(), self.loss_vector.data(), label, self.cached_policy.data(), &outcome,
-            weight, memo,
+        self.finish(
+            self.row.data(), self.loss_vector.data(), label, self.cached_policy.data(),
+            self.scratch.data(), &outcome, weight, memo,
         )
+        if is_prompt and pending is not None:
+            pending.note_lateness(False)
+        elif memo is not None and pending is not None:
+            pending.settle((memo,), rounds)
+        return 0
 
     cdef int score(
         self, const double* given, const double* policy, Outcome* outcome
     ) except -1 nogil:
         cdef Py_ssize_t output
-        cdef double uniform = keyed_uniform(self.draw_key, self.rounds, 0)
-        outcome.choice = pick(policy, self.lane.outputs, uniform)
+        outcome.choice = first_draw(self, policy)
         outcome.loss = given[outcome.choice]
         outcome.expected_loss = 0
         for output in range(self.lane.outputs):
             outcome.expected_loss += policy[output] * given[output]
         return 0
 
-    cdef Py_ssize_t score_served(
-        self, const double* given, Memo memo, Outcome* outcome
-    ) except -1 nogil:
-        cdef Py_ssize_t output, best = 0
-        outcome.loss = given[memo.choice] if 0 <= memo.choice < self.lane.outputs else 1
-        for output in range(self.lane.outputs):
-            if given[output] < given[best]:
-                best = output
-        return best
+    cdef int score_served(self, const double* given, Memo memo, Outcome* outcome) except -1 nogil:
+        cdef Py_ssize_t output, known = min(<Py_ssize_t>memo.policy.size(), self.lane.outputs)
+        if memo is self.prompt:
+            if memo.choice >= 0:
+                outcome.choice = memo.choice
+                outcome.loss = given[memo.choice]
+            return 0
+        outcome.choice = memo.choice if memo.choice < known else -1
+        outcome.loss = given[outcome.choice] if outcome.choice >= 0 else 1
+        outcome.expected_loss = 0 if known else 1
+        for output in range(known):
+            outcome.expected_loss += memo.policy[output] * given[output]
+        return 0
+
+    cdef Entry entry_for(
+        self, const double* given, Py_ssize_t label, const double* forecast, Py_ssize_t known
+    ) noexcept nogil:
+        cdef Py_ssize_t output
+        cdef double top = 0
+        if label < 0:
+            label = 0
+            for output in range(self.lane.outputs):
+                label = output if given[output] < given[label] else label
+        for output in range(known):
+            top = max(top, forecast[output])
+        return Entry(said=forecast[label] if label < known else 0, truth=label, top=top, weight=1)
+
+    cdef Py_ssize_t news_in(self, const Entry* entry) noexcept nogil:
+        return <Py_ssize_t>entry.truth
 
     cdef int update(
         self, const double* x, Feedback* feedback, double share,
@@ -268,24 +378,43 @@ cdef class Loop:
         return 0
 
     cdef int finish(
-        self, const double* x, const double* given, Py_ssize_t label,
-        const double* policy, Outcome* outcome, double weight, Memo memo,
+        self, const double* x, const double* given, Py_ssize_t label, const double* policy,
+        const double* forecast, Outcome* outcome, double weight, Memo memo,
     ) except -1 nogil:
-        cdef Feedback feedback = Feedback(given, label, -1, 0, 1, 0, 1, True)
-        cdef Py_ssize_t seen
+        cdef Feedback feedback = Feedback(
+            loss=given, label=label, action=-1, cost=0, probability=1, weight=0, share=1,
+            redundancy=1, scored=True,
+        )
+        cdef Py_ssize_t known = self.lane.outputs
+        cdef bint is_late = memo is not None and memo.rounds != self.rounds
         cdef double share = 0
+        cdef Entry entry
         if weight > 0:
             share = weight / max(self.unit, weight)
-            feedback.weight = weight / ((self.weight + weight) / (self.rounds + 1))
+            feedback.weight = weight / (self.weight + weight) * (self.rounds + 1)
+            if not self.weighted and weight == 1:
+                feedback.weight = 1  # free of rounding
         self.score(given, policy, outcome)
         if memo is not None:
-            seen = self.score_served(given, memo, outcome)
-            feedback.scored = max(label, 0) < <Py_ssize_t>memo.forecast.size()
-            feedback.scored &= memo.rounds > 0 or self.rounds == 0
-            feedback.redundancy = self.redundancy.observe(memo, seen, self.rounds)
+            self.score_served(given, memo, outcome)
+        if is_late:
+            known = memo.forecast.size()
+            forecast = memo.forecast.data()
+        if is_late or forecast != NULL:
+            entry = self.entry_for(given, label, forecast, known)
+        if is_late:
+            feedback.scored = max(label, 0) < known and memo.rounds > 0
+            feedback.redundancy = self.redundancy.observe(memo, self.news_in(&entry), self.rounds)
             memo.place = 0
             self.lane.exchange(memo)
         self.update(x, &feedback, share, policy, outcome)
+        if forecast != NULL and known and weight > 0:
+            entry.weight = weight
+            note_round(self, x, entry)
+        if self.pending is not None and memo is not self.prompt:
+            self.pending.note_label(memo is not None)
+        if memo is not None:
+            memo.is_learned = True
         self.tally(x, given, weight)
         return self.count(outcome.loss, weight)
 
@@ -299,28 +428,42 @@ cdef class Loop:
         """Show the lane the rows of the next step calls. Returns how many it is ready for."""
         if X.shape[0] == 0 or X.shape[1] != self.lane.width:
             raise ValueError("the rows do not fit the lane")
-        self.policy_is_cached = False
+        self.leave_row()
         return self.lane.prepare(&X[0, 0], X.shape[0])
 
     def _knows_losses_ahead(self):
         """Whether a lone pool may take a block of rounds before any of them is drawn."""
         return isinstance(self.lane, PoolLane)
 
+    cdef int check_batch(
+        self, const double[:, ::1] X, const double[:, ::1] given, const Py_ssize_t[::1] labels,
+        const double[::1] weights, const unsigned char[::1] unlabelled,
+    ) except -1:
+        cdef Py_ssize_t total = X.shape[0]
+        if (
+            self.lane is None
+            or X.shape[1] != self.lane.width
+            or given.shape[1] != self.lane.outputs
+            or not given.shape[0] == labels.shape[0] == total
+            or (weights is not None and weights.shape[0] != total)
+            or (unlabelled is not None and unlabelled.shape[0] != total)
+        ):
+            raise ValueError("the batch does not fit the lane")
+        return 0
+
     def run(
         self, const double[:, ::1] X, const double[:, ::1] given, const Py_ssize_t[::1] labels,
-        const double[::1] weights=None, Memo memo=None, const unsigned char[::1] unlabelled=None,
+        const double[::1] weights=None, const unsigned char[::1] unlabelled=None, list memos=None,
     ):
         """Play every row. Returns choices, policies, forecasts, losses and expected losses.
 
-        If there is a cursor, it must be at the first of these rows. A `memo` is for a lone row.
-        An `unlabelled` row is predicted and not learned, and its losses are NaN.
+        `set_row` must have been given the first of these rows. A row that has a memo is scored on
+        it. An `unlabelled` row is predicted and not learned, and its losses are NaN.
         """
+        self.check_batch(X, given, labels, weights, unlabelled)
         cdef Py_ssize_t total = X.shape[0], outputs = self.lane.outputs
-        if (X.shape[1], given.shape[0], given.shape[1], labels.shape[0]) != (
-            self.lane.width, total, outputs, total
-        ) or (weights is not None and weights.shape[0] != total):
-            raise ValueError("the batch does not fit the lane")
-        if unlabelled is not None and unlabelled.shape[0] != total:
+        cdef vector[PyObject*] served = borrowed(memos or [])
+        if memos is not None and len(memos) != total:
             raise ValueError("the batch does not fit the lane")
         results = (
             np.empty(total, np.intp), np.empty((total, outputs)), np.empty((total, outputs)),
@@ -329,14 +472,18 @@ cdef class Loop:
         cdef Py_ssize_t[::1] choices = results[0]
         cdef double[:, ::1] policies = results[1], forecasts = results[2]
         cdef double[::1] losses = results[3], expected_losses = results[4]
-        cdef bint plain = weights is None and memo is None and unlabelled is None and self.unit <= 1
-        cdef PoolLane ahead = self.lane if plain and self._knows_losses_ahead() else None
+        cdef bint plain = weights is None and memos is None and unlabelled is None
+        cdef PoolLane ahead = None
+        if plain and self.unit <= 1 and self._knows_losses_ahead():
+            ahead = self.lane
         cdef Py_ssize_t row, start = 0, stop, ready = 0, block = FIRST_BLOCK
         cdef Py_ssize_t first = 0 if self.cursor is None else self.cursor.index
         cdef Outcome outcome
         cdef double* policy
+        cdef double* forecast
+        cdef PyObject* memo = <PyObject*>None
         cdef double began
-        self.policy_is_cached = False
+        self.leave_row()
         while start < total:
             if start == ready:
                 ready += self.lane.prepare(&X[start, 0], total - start)
@@ -348,25 +495,29 @@ cdef class Loop:
                     ahead.play(&X[start, 0], &given[start, 0], stop - start, &policies[start, 0])
                 for row in range(start, stop):
                     policy = &policies[row, 0]
+                    forecast = &forecasts[row, 0]
                     if self.cursor is not None:
                         self.cursor.index = first + row
-                    if ahead is None:
-                        self.lane.distribution(&X[row, 0], policy)
-                    memcpy(&forecasts[row, 0], policy, outputs * sizeof(double))
-                    if unlabelled is not None and unlabelled[row]:
-                        self.lane.forecast(&forecasts[row, 0])
-                        outcome = Outcome(self.draw_from(policy), NAN, NAN)
-                    elif ahead is None:
-                        self.lane.forecast(&forecasts[row, 0])
-                        self.finish(
-                            &X[row, 0], &given[row, 0], labels[row], policy, &outcome,
-                            1 if weights is None else weights[row], memo,
+                    if ahead is not None:
+                        memcpy(forecast, policy, outputs * sizeof(double))
+                        ahead.calibrate_played(forecast, &given[row, 0], labels[row])
+                        finish_played(
+                            self, &X[row, 0], &given[row, 0], labels[row], policy, forecast,
+                            &outcome,
                         )
+                    elif unlabelled is not None and unlabelled[row]:
+                        self.answer(&X[row, 0], policy, forecast)
+                        outcome = Outcome(self.draw_from(policy), NAN, NAN)
                     else:
-                        ahead.calibrate_played(&forecasts[row, 0], &given[row, 0], labels[row])
-                        self.score(&given[row, 0], policy, &outcome)
-                        self.tally(&X[row, 0], &given[row, 0], 1)
-                        self.count(outcome.loss, 1)
+                        if not served.empty():
+                            memo = served[row]
+                        self.answer(&X[row, 0], policy, forecast)
+                        self.finish(
+                            &X[row, 0], &given[row, 0], labels[row], policy, forecast, &outcome,
+                            1 if weights is None else weights[row], <Memo>memo,
+                        )
+                        if memo != <PyObject*>None:
+                            recall(<Memo>memo, policy, forecast, outputs)
                     choices[row] = outcome.choice
                     losses[row] = outcome.loss
                     expected_losses[row] = outcome.expected_loss
@@ -376,32 +527,146 @@ cdef class Loop:
             PyErr_CheckSignals()
         return results
 
+    def state(self):
+        self.shelve()
+        tallies = self.tallies if self.rounds else {}
+        has_journal = self.journal is not None and self.rounds > 0
+        return {
+            "key": self.key,
+            "draw_key": self.draw_key,
+            "rounds": self.rounds,
+            "draws": self.draws,
+            "loss": self.loss,
+            "weights": np.r_[self.weight, self.unit, self.units] if self.weighted else None,
+            "redundancy": self.redundancy.state(),
+            "pending": None if self.pending is None else self.pending.state(),
+            "journal": self.journal.state() if has_journal else None,
+            "tallies": {name: tally.state() for name, tally in tallies.items()},
+            "lane": self.lane.state() if self.rounds else None,
+        }
+
+    def restore(self, state):
+        """Load `state` into a new loop, which has a lane if that has one. None is an empty part."""
+        parts = {
+            "lane": self.lane,
+            "redundancy": self.redundancy,
+            "pending": self.pending,
+            "journal": self.journal,
+        }
+        for name, part in parts.items():
+            if state[name] is not None:
+                part.restore(state[name])
+        if state["lane"] is not None:
+            # A tally proves nothing unless it has seen every round.
+            self.keep_tallies({name: self.tallies[name] for name in state["tallies"]})
+            for name, tally in self.tallies.items():
+                tally.restore(state["tallies"][name])
+        self.rounds = whole_number("rounds", state["rounds"], 0, MOST_ROUNDS)
+        self.draws = whole_number("draws", state["draws"], 0, MOST_ROUNDS)
+        self.loss = finite_number("loss", state["loss"])
+        if state["draw_key"] != self.key:
+            self.reseed(state["draw_key"])
+        self.weighted = state["weights"] is not None
+        if self.weighted:
+            self.weight, self.unit, *units = saved_between(state, "weights", 0, 1e300, None)
+            self.units = units
+        elif self.rounds:
+            self.weight = self.rounds
+            self.unit = 1
+            self.units = [0, 1]
+
+
+cdef vector[PyObject*] borrowed(list memos) except *:
+    cdef vector[PyObject*] members
+    cdef Memo memo
+    for memo in memos:
+        members.push_back(<PyObject*>memo)
+    return members
+
+
+cdef inline Py_ssize_t first_draw(Loop self, const double* policy) noexcept nogil:
+    return pick(policy, self.lane.outputs, keyed_uniform(self.draw_key, self.rounds, 0))
+
+
+cdef inline void note_forecast(Loop self) noexcept:
+    self.forecasts_served = min(self.forecasts_served + 1, <Py_ssize_t>MOST_COPIES)
+
+
+cdef inline int forecast_at_row(Loop self) except -1:
+    # Leaves it in `scratch`.
+    memcpy(self.scratch.data(), self.cached_policy.data(), self.scratch.size() * sizeof(double))
+    return self.lane.forecast(self.scratch.data())
+
+
+cdef Memo memo_at_row(Loop self, Py_ssize_t choice):
+    cdef Memo memo = Memo.__new__(Memo)
+    forecast_at_row(self)
+    self.write(memo, choice, self.cached_policy.data(), self.scratch.data())
+    memo.fingerprint = self.fingerprint()
+    return memo
+
+
+cdef void recall(Memo memo, double* policy, double* forecast, size_t outputs) noexcept nogil:
+    cdef size_t output
+    for output in range(outputs):
+        policy[output] = memo.policy[output] if output < memo.policy.size() else 0
+        forecast[output] = memo.forecast[output] if output < memo.policy.size() else 0
+
+
+cdef inline int note_round(Loop self, const double* x, Entry entry) except -1 nogil:
+    if self.journal is not None:
+        self.journal.add(x, entry, self.rounds)
+    return 0
+
+
+cdef inline int finish_played(
+    Loop self, const double* x, const double* given, Py_ssize_t label, const double* policy,
+    const double* forecast, Outcome* outcome,
+) except -1 nogil:
+    # As `finish`, for a round that the lane has already learned as part of a block.
+    self.score(given, policy, outcome)
+    note_round(self, x, self.entry_for(given, label, forecast, self.lane.outputs))
+    if self.pending is not None:
+        self.pending.note_label(False)
+    self.tally(x, given, 1)
+    return self.count(outcome.loss, 1)
+
 
 cdef class BanditLoop(Loop):
     """Shows its lane only the loss of the action that was tried."""
 
-    cdef int update(
-        self, const double* x, Feedback* feedback, double share,
-        const double* policy, const Outcome* outcome,
+    cdef int finish(
+        self, const double* x, const double* given, Py_ssize_t label, const double* policy,
+        const double* forecast, Outcome* outcome, double weight, Memo memo,
     ) except -1 nogil:
-        feedback.loss = NULL
-        feedback.label, feedback.action = -1, outcome.choice
-        feedback.cost, feedback.probability = outcome.loss, min(policy[outcome.choice], 1.0)
-        return self.lane.update(x, feedback)
+        cdef const double* drawn_from = policy
+        self.score(given, policy, outcome)
+        if memo is not None:
+            self.score_served(given, memo, outcome)
+            drawn_from = memo.policy.data()
+        cdef double probability = min(drawn_from[outcome.choice], 1.0)
+        return self.finish_tried(x, policy, outcome.choice, outcome.loss, probability)
+
+    cdef int finish_tried(
+        self, const double* x, const double* policy, Py_ssize_t action, double cost, double chance
+    ) except -1 nogil:
+        cdef Feedback feedback = Feedback(
+            loss=NULL, label=-1, action=action, cost=cost, probability=chance, weight=1,
+            share=1, redundancy=1, scored=fabs(policy[action] - chance) < 1e-12,
+        )
+        self.lane.update(x, &feedback)
+        return self.count(cost, 1)
 
     def _knows_losses_ahead(self):
         return False
 
     def learn_tried(self, Py_ssize_t action, double cost, double probability):
         """Play one round at the row of the step calls, for an action that anyone drew."""
-        cdef Feedback feedback = Feedback(NULL, -1, action, cost, probability, 1, 1, True)
         if not 0 <= action < self.lane.outputs:
             raise ValueError("the action does not fit the lane")
         self.cache_policy()
-        self.policy_is_cached = False
-        feedback.scored = fabs(self.cached_policy[action] - probability) < 1e-12
-        self.lane.update(self.row.data(), &feedback)
-        self.count(cost, 1)
+        self.leave_row()
+        self.finish_tried(self.row.data(), self.cached_policy.data(), action, cost, probability)
 
 
 cdef class RegressionLoop(Loop):
@@ -422,7 +687,7 @@ cdef class RegressionLoop(Loop):
 
     def predict(self):
         self.cache_policy()
-        self.watch.predicted(self.row, self.extras, self.rounds)
+        note_forecast(self)
         return min(max(self.cached_policy[0], self.low), self.high)
 
     cdef int score(
@@ -433,21 +698,30 @@ cdef class RegressionLoop(Loop):
         outcome.expected_loss = outcome.loss
         return 0
 
-    cdef Py_ssize_t score_served(
-        self, const double* given, Memo memo, Outcome* outcome
-    ) except -1 nogil:
-        cdef double served = min(max(memo.forecast.at(0), self.low), self.high)
-        outcome.loss = self.measure.value(served, given[0])
-        return given[0] > served
+    cdef int score_served(self, const double* given, Memo memo, Outcome* outcome) except -1 nogil:
+        if memo is self.prompt:
+            return 0
+        return self.score(given, &memo.policy.at(0), outcome)
+
+    cdef Entry entry_for(
+        self, const double* given, Py_ssize_t label, const double* forecast, Py_ssize_t known
+    ) noexcept nogil:
+        cdef double served = min(max(forecast[0], self.low), self.high)
+        return Entry(said=served, truth=given[0], top=0, weight=1)
+
+    cdef Py_ssize_t news_in(self, const Entry* entry) noexcept nogil:
+        return entry.truth > entry.said
 
     cdef int update(
         self, const double* x, Feedback* feedback, double share,
         const double* policy, const Outcome* outcome,
     ) except -1 nogil:
-        # Trees and covers take no weights, so a row is learned with a chance in their proportion.
-        if share < 1 and keyed_uniform(self.key, self.rounds, THINNING) >= share:
-            return 0
-        return self.lane.update(x, feedback)
+        feedback.share = share
+        return self.lane.update(x, feedback) if share > 0 else 0
+
+    def restore(self, state):
+        super().restore(state)
+        self.random.round = self.rounds
 
     cdef int count(self, double loss, double weight) except -1 nogil:
         Loop.count(self, loss, weight)

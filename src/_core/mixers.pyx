@@ -235,6 +235,12 @@ cdef Py_ssize_t SHORTEST_REST = 8
 cdef Py_ssize_t WAKING_SPELL = 32
 
 
+cdef inline void as_chances(double* values, Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t index
+    for index in range(count):
+        values[index] = min(values[index], 1.0) if values[index] > 0 else 0
+
+
 cdef class ClassMixer(Mixer):
     """A mix under full information.
 
@@ -298,7 +304,12 @@ cdef class ClassMixer(Mixer):
         cdef Py_ssize_t lane
         for lane in range(self.count):
             memo.exchange_outputs(&self.forecasts[lane, 0], self.outputs)
-        return Mixer.exchange(self, memo)
+        Mixer.exchange(self, memo)
+        if memo.place >= 0:  # it may have come from outside, and must not spoil the weights
+            as_chances(&self.played[0], self.count)
+            as_chances(&self.advice[0, 0], self.count * self.outputs)
+            as_chances(&self.forecasts[0, 0], self.count * self.outputs)
+        return 0
 
     cdef inline double frequency(self, Py_ssize_t label) noexcept nogil:
         return (self.seen[label] + 0.5) / (self.labels + 0.5 * self.outputs)
@@ -472,7 +483,7 @@ cdef class TargetMixer(Mixer):
         if self.unit > before:
             self.rescale(self.relative(before))
         for lane in range(self.count):
-            self.losses[lane] = self.relative(self.losses[lane])
+            self.losses[lane] = feedback.share * self.relative(self.losses[lane])
         self.charge()
         if self.rounds % SPELL == 0:
             self.review()

@@ -67,9 +67,11 @@ def test_an_old_mix_takes_the_shape_of_a_new_one_and_is_then_saved_like_any(path
     learner.save(tmp_path / "again")
     assert saved.going_on(sa.load(tmp_path / "again")) == saved.going_on(learner)
     old, new = learner.saved_state(), saved.trained().saved_state()
-    assert old.keys() == new.keys()
-    assert old["settings"]["parameters"].keys() == new["settings"]["parameters"].keys()
-    assert len(old["lane"]["lanes"]) == len(new["lane"]["lanes"])
+    assert old["predictor"].keys() == new["predictor"].keys()
+    assert old["loop"].keys() == new["loop"].keys()
+    parameters = [state["predictor"]["settings"]["parameters"].keys() for state in (old, new)]
+    assert parameters[0] == parameters[1]
+    assert len(old["loop"]["lane"]["lanes"]) == len(new["loop"]["lane"]["lanes"])
 
 
 @files("*/objects/serving-*", lambda path: "bandit" not in path.stem and "regress" not in path.stem)

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 import stochad as sa
-from stochad.compat import pending, river, sklearn
+from stochad.compat import river, sklearn
 
 X = np.random.default_rng(0).random((1500, 2))
 ROWS = [{"a": a, "b": b} for a, b in X.tolist()]
@@ -19,14 +19,6 @@ def test_river_matches_late_labels_to_what_it_served():
         if row:
             model.learn_one(ROWS[row - 1], (row - 1) % 2)
     assert model.learner.certificate().loss == mistakes < 0.52 * len(ROWS)
-
-
-def test_decisions_that_get_no_label_are_dropped_oldest_first(monkeypatch):
-    monkeypatch.setattr(pending, "MOST_DECISIONS", 3)
-    waiting = pending.Pending()
-    for row in range(5):
-        waiting.add(row, row, bytes([row]))
-    assert [waiting.find(row, 5) for row in range(5)] == [None, None, b"\2", b"\3", b"\4"]
 
 
 def test_river_weights_reach_the_learner():

@@ -20,7 +20,7 @@ def parameters(monkeypatch):
 
 
 def regressor_state(learner):
-    return learner.saved_state()["lane"]["lanes"][1]["lanes"][0]["model"]["sources"]
+    return learner.saved_state()["loop"]["lane"]["lanes"][1]["lanes"][0]["model"]["sources"]
 
 
 def test_the_additive_model_is_a_diagonal_kalman_filter(parameters):
@@ -48,7 +48,7 @@ def test_with_few_rows_all_the_neighbours_vote(seed):
     learner, x = sa.EStochAd(classes=3, seed=0), X.mean(axis=0)
     learner.run(X, y)
     # A decision holds each class's 15 pieces of evidence, of which the vote is the last.
-    values = np.frombuffer(bytes(learner.decide(x))[28:-4])
+    values = np.frombuffer(bytes(learner.decide(x))[52:-4])
     expected = np.log(neighbours_vote(x, X, y, 3, 5.0) + 0.03 / 3)
     start = np.abs(values - expected[0]).argmin()
     trees_agree = learner.predict_proba(x).max() > 0.95

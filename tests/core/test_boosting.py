@@ -73,13 +73,13 @@ def test_its_view_is_the_sum_of_the_leaves_that_a_row_reaches(width, classes):
     X, y = stream(np.random.default_rng(0), 1520, width, classes)
     learner = sa.EStochAd(classes=classes, seed=0)
     learner.run(X[:1500], y[:1500])
-    saved = learner.saved_state()["lane"]["lanes"][1]["stack"]["sources"]["boosted"]["own"]
+    saved = learner.saved_state()["loop"]["lane"]["lanes"][1]["stack"]["sources"]["boosted"]["own"]
     scores = plain.scores_of(plain.codes_of(X[1500:], saved["codes"]), saved["trees"])
     if classes == 2:
         scores[:, 0] = 0
     for x, score in zip(X[1500:], scores, strict=True):
         # A decision holds 6 lanes' forecasts and shares, two lanes' policies, and then the views.
-        values = np.frombuffer(bytes(learner.decide(x))[28:-4])[classes:]
+        values = np.frombuffer(bytes(learner.decide(x))[52:-4])[2 * classes :]
         views = values[6 * (classes + 1) + 2 * classes :][: 15 * classes].reshape(classes, 15)
         assert views[:, BOOSTED_VIEW] == pytest.approx((score - score.max()).clip(-12), abs=1e-4)
 

@@ -58,7 +58,7 @@ def show(loop, mixer, advice):
         loop.attach(mixer, None)
     for lane, policy in zip(mixer.lanes.values(), advice, strict=True):
         lane.policy = policy
-    loop.set_row(np.zeros(1), Extras(), 0)
+    loop.set_row(np.zeros(1), Extras(), None, 0)
     return np.array(loop.policy())
 
 
@@ -166,13 +166,13 @@ def test_the_cold_lane_rests_only_on_credit_and_wakes_for_an_adversary():
     labels = list(((X[:3000, 0] > 0.5) ^ (X[:3000, 1] > 0.5)).astype(int))
     learner = sa.EStochAd(classes=2, seed=0)
     loss = learner.run(X[:3000], labels).expected_losses.sum()
-    awake = learner._cold.rounds
+    awake = learner._predictor.cold.rounds
     assert awake < 600
     assert loss < awake
     for x in X[3000:]:
         labels.append(int(learner.policy(x)[1] < 0.5))
         learner.learn(x, labels[-1])
-    assert learner._cold.rounds > awake + 2800
+    assert learner._predictor.cold.rounds > awake + 2800
 
 
 def test_any_lane_that_may_rest_does_so_while_it_is_far_behind():

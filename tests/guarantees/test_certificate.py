@@ -20,8 +20,9 @@ def regret(certificate, X, y):
 class WithoutTally(sa.EStochAd):
     """As a learner from format 1 is."""
 
-    def _new_tallies(self, width):
-        return {}
+    def __init__(self, *arguments, **options):
+        super().__init__(*arguments, **options)
+        self._predictor.new_tallies = lambda width: {}
 
 
 def test_it_is_the_observed_regret_to_each_grid_plus_each_gap():
@@ -87,7 +88,7 @@ def test_it_pays_for_a_concept_that_a_thin_grid_cannot_express():
     y = X > 0.37
     learner = sa.EStochAd(sa.Thresholds(), history=3, seed=0)
     mistakes = learner.run(X, y).losses.sum()
-    regret_to_grids = mistakes - sum(epoch.best for epoch in learner._cold.epochs())
+    regret_to_grids = mistakes - sum(epoch.best for epoch in learner._predictor.cold.epochs())
     assert regret_to_grids < mistakes / 2
     assert learner.certificate().regret_bound >= mistakes
 

@@ -138,7 +138,7 @@ def test_a_thinned_grid_fits_and_nearly_fills_its_budget(space):
     X = np.random.default_rng(4).random((1100, 2))
     learner = sa.EStochAd(space, max_experts=500, seed=0)
     assert learner.run(X, X[:, 0] > 0.5).losses[512:].mean() < 0.25
-    assert 400 < learner._cold.grid.size <= 500
+    assert 400 < learner._predictor.cold.grid.size <= 500
 
 
 @pytest.mark.parametrize(
@@ -163,7 +163,7 @@ def test_the_history_is_a_bounded_uniform_sample():
     for seed in range(300):
         learner = sa.EStochAd(sa.Thresholds(), history=10, seed=seed)
         learner.run(np.arange(50), np.zeros(50, int))
-        kept.append(learner._cold.past.rows().ravel())
+        kept.append(learner._predictor.cold.past.rows().ravel())
     assert np.shape(kept) == (300, 10)
     assert np.abs(np.bincount(np.ravel(kept).astype(int) // 10) - 600).max() < 80
 

@@ -38,7 +38,7 @@ def test_chunks_and_extra_questions_change_nothing(case):
     X, y = case.stream(ROUNDS)
     learner, found = case.make(), []
     for rows in np.split(np.arange(ROUNDS), [0, 1, 2, 7, 7, 31, 60, 64, 100]):
-        case.ask(learner, X[-1])
+        case.ask(learner, (X[-1] + X[-2]) / 2)  # a row whose label never comes
         learner.leaders()
         learner.guarantee()
         found.extend(learner.run(X[rows], y[rows]).predictions)

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 import stochad as sa
@@ -17,6 +17,7 @@ CELLS = st.sampled_from([None, np.nan, -1.5, 0, 2, 1e300, True, "red", "blue", "
 ROWS = st.dictionaries(st.sampled_from("abcd"), CELLS)
 
 
+@example([*zip([{}] * 5, "yzzzx", strict=True), ({"a": -1.5}, "z")], False)
 @given(st.lists(st.tuples(ROWS, st.sampled_from("zyxw")), min_size=1, max_size=30), st.booleans())
 def test_run_gives_what_the_step_calls_give_as_columns_and_classes_arrive(stream, warm):
     rows, labels = map(list, zip(*stream, strict=True))

@@ -286,7 +286,7 @@ def test_threads_on_one_object_lose_no_round():
     [
         lambda: sa.Hedge(3, prior=[2, 1, 0]),
         lambda: sa.Hedge(3, 0.5, share=0.1),
-        lambda: sa.Exp4(3, 3, ix=False),
+        lambda: sa.Exp4(3, 3, ix=False, seed=0),
     ],
 )
 def test_copies_go_on_alike(make, tmp_path):

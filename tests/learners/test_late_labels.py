@@ -3,7 +3,6 @@
 import pickle
 import subprocess
 import sys
-import warnings
 
 import numpy as np
 import pytest
@@ -122,14 +121,3 @@ def test_a_bad_decision_is_refused_and_changes_nothing():
         with pytest.raises(ValueError, match=words):
             learner.learn(X[50], y[50], decision=decision)
     assert pickle.dumps(learner) == before
-
-
-@pytest.mark.parametrize(("delay", "expected"), [(0, 0), (3, 1)])
-def test_late_labels_without_decisions_warn_once(delay, expected):
-    (X, y), learner = CASES["auto"].stream(400), sa.EStochAd(seed=0)
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        for row in range(delay, 400):
-            learner.predict(X[row])
-            learner.learn(X[row - delay], y[row - delay])
-    assert ["decide(x)" in str(warning.message) for warning in caught] == [True] * expected

@@ -117,7 +117,7 @@ def test_steps_chunks_and_checkpoints_give_one_run(space, options, tmp_path):
     expected = Regressor(space, seed=1, **options).run(X, y).predictions
     learner, found = Regressor(space, seed=1, **options), []
     for row in range(40):
-        learner.predict(X[-row])
+        learner.predict(X[-row] / 2)  # a row whose target never comes
         found.append(learner.predict(X[row]))
         learner.learn(X[row], y[row])
     assert np.array_equal(found, expected[:40])

@@ -161,8 +161,8 @@ cdef class Boosting(Source):
             reach /= min(outputs, trees)
         for index in range(1 if outputs == 2 else 0, outputs):
             if self.scene.is_regression:
-                slope = clip(target - self.scores[0], self.scale.limit)
-                curvature = 1
+                slope = lesson.weight * clip(target - self.scores[0], self.scale.limit)
+                curvature = lesson.weight
             else:
                 chance = 1 / (1 + exp(-clip(self.scores[index], 30)))
                 slope = weight * ((lesson.label == index) - chance)

@@ -42,6 +42,7 @@ cdef void read_rows(Fitting self) noexcept nogil:
         value = self.ensemble.codes.window.values[place]
         if self.is_regression:
             self.labels[row] = clip((value - self.scale.origin) / self.scale.unit, HEAVIEST)
+            self.weights[row] = self.ensemble.codes.window.weight_at(place)
         else:
             self.labels[row] = self.ensemble.codes.window.labels[place]
             self.weights[row] = min(max(value, 0.0), HEAVIEST)
@@ -88,6 +89,9 @@ cdef double find_slopes(Fitting self, Py_ssize_t index) noexcept nogil:
         self.scale.limit = self.ensemble.kernels.target_sums(
             &self.scores[0, 0], labels, self.rows, huber if self.robust else 1e3, self.sums.data()
         )
+        for row in range(0 if self.ensemble.codes.window.weights.empty() else self.rows):
+            self.sums[row].slope *= self.weights[row]
+            self.sums[row].curvature *= self.weights[row]
         return (self.scale.limit / (huber if self.robust else 1e3)) ** 2
     for row in range(self.rows):
         hits[row] = labels[row] == owner

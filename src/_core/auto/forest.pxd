@@ -55,6 +55,8 @@ cdef class Forest:
     cdef void predict(self, const double* x) noexcept nogil
 
     # After `predict` at x. `errors` are those of the owner's forecast, one for each output.
+    # `weight` is for regression. For classes it is 1, since there `value` is the row's weight.
     cdef int learn(
-        self, const double* x, Py_ssize_t label, double value, const double* errors
+        self, const double* x, Py_ssize_t label, double value, double weight,
+        const double* errors,
     ) except -1 nogil

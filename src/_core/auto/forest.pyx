@@ -56,6 +56,13 @@ cdef inline void fetch_sums(Forest self, Py_ssize_t index) noexcept nogil:
     prefetch(sums + self.paths[index][self.depths[index] - 1] * stride)
 
 
+cdef inline double mean_of(const double* sums, double larger) noexcept nogil:
+    # Only a node lighter than one row borrows from a `larger` one, or a wild target would spread.
+    if sums[1] >= 1:
+        return sums[0] * (1 / sums[1])
+    return sums[0] + (1 - sums[1]) * larger
+
+
 cdef void estimate(
     Forest self, Py_ssize_t index, double share, double* fine, double* medium, double* coarse
 ) noexcept nogil:
@@ -65,8 +72,16 @@ cdef void estimate(
     cdef Py_ssize_t output, stride = (<Tree>self.members[index]).stride
     cdef Py_ssize_t large = self.coarse[index], small = self.medium[index]
     cdef Py_ssize_t leaf = self.paths[index][self.depths[index] - 1]
-    # In regression nothing is borrowed, or one wild target would reach every leaf.
-    cdef double value = 0, borrowed = 0 if self.splitter.regression else self.params.node_smoothing
+    cdef double value = 0, borrowed = self.params.node_smoothing
+    if self.splitter.regression:
+        value = mean_of(sums + large * stride, sums[0] / sums[1] if sums[1] else 0)
+        if coarse != NULL:
+            coarse[0] += share * value
+        value = mean_of(sums + small * stride, value)
+        medium[0] += share * value
+        self.leaves[index] = mean_of(sums + leaf * stride, value)
+        fine[0] += share * self.leaves[index]
+        return
     cdef double root_scale = 1.0 / max(nodes[0].rows, 1)
     cdef double large_scale = 1 / (max(nodes[large].rows, 1) + borrowed)
     cdef double small_scale = 1 / (max(nodes[small].rows, 1) + borrowed)
@@ -80,7 +95,6 @@ cdef void estimate(
         medium[output] += share * value
         value = (sums[leaf * stride + output] + borrowed * value) * leaf_scale
         fine[output] += share * value
-    self.leaves[index] = value
 
 
 cdef inline double* trend(Forest self, Py_ssize_t index, Py_ssize_t node) noexcept nogil:
@@ -193,12 +207,13 @@ cdef class Forest:
                 )
 
     cdef int learn(
-        self, const double* x, Py_ssize_t label, double value, const double* errors
+        self, const double* x, Py_ssize_t label, double value, double weight,
+        const double* errors,
     ) except -1 nogil:
         cdef Py_ssize_t index, output, level
         cdef uint64_t key = scramble(self.seed + scramble(self.window.seen))
         cdef double* mean
-        self.window.add(x, label, value)
+        self.window.add(x, label, value, weight)
         if not self.splitter.regression:
             size_leaves(self, label)
         for index in range(self.lasting, self.count):
@@ -288,6 +303,7 @@ cdef class Forest:
                 "rows": np.full((kept, self.window.width), np.nan),
                 "labels": np.zeros(kept, np.int32),
                 "values": np.zeros(kept),
+                "weights": None,
             },
             "trees": [tree.state() | {"base": seen} for tree in trees],
             "trends": [{"errors": np.zeros(self.outputs)}] * recent,

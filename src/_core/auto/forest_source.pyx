@@ -54,10 +54,10 @@ cdef class ForestSource(Source):
 
     cdef int learn(self, const double* x, const Lesson* lesson) except -1 nogil:
         self.forest.redundancy = lesson.redundancy
-        return self.forest.learn(x, lesson.label, lesson.value, lesson.errors)
+        return self.forest.learn(x, lesson.label, lesson.value, lesson.weight, lesson.errors)
 
     cdef int rest(self, const double* x, const Lesson* lesson) except -1 nogil:
-        return self.forest.window.add(x, lesson.label, lesson.value)
+        return self.forest.window.add(x, lesson.label, lesson.value, lesson.weight)
 
     def sleep(self):
         self.forest.fell()

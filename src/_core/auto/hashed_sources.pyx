@@ -23,7 +23,7 @@ cdef class HashedSource(Source):
         if not self.scene.is_regression:
             return self.model.learn_classes(x, lesson.target, lesson.value)
         cdef double error = lesson.value - self.scene.anchor - self.model.scores[0]
-        cdef double weight = self.scene.influence(&self.scene.anchor_miss, error)
+        cdef double weight = lesson.weight * self.scene.influence(&self.scene.anchor_miss, error)
         return self.model.learn_error(x, error, weight)
 
     def grow(self, width, outputs):

@@ -101,7 +101,7 @@ cdef class AutoClassifierLane(VotingLane):
         for output in range(self.outputs):
             self.errors[output] = self.target[output] - self.chances[output]
         cdef Lesson lesson = Lesson(
-            label=label, value=weight, target=&self.target[0], errors=&self.errors[0],
+            label=label, value=weight, weight=1, target=&self.target[0], errors=&self.errors[0],
             redundancy=feedback.redundancy, unrest=0,
         )
         return self.stack.learn(x, &lesson, feedback.scored)
@@ -193,9 +193,10 @@ cdef class AutoRegressorLane(Lane):
 
     cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
         cdef double target = feedback.loss[0]
+        cdef double weight = min(feedback.weight, self.params.most_row_weight)
         if self.loss.form != SQUARED and self.low <= self.high:
-            self.learn_offsets(x, target, feedback.redundancy)
-        self.model.learn(x, self.tamed(target / UNIT), 1 / feedback.redundancy)
+            self.learn_offsets(x, target, weight, feedback.redundancy)
+        self.model.learn(x, self.tamed(target / UNIT), weight, 1 / feedback.redundancy)
         self.low, self.high = min(self.low, target), max(self.high, target)
         return 0
 
@@ -212,7 +213,9 @@ cdef class AutoRegressorLane(Lane):
         self.floor, self.ceiling = min(self.floor, target), max(self.ceiling, target)
         return target
 
-    cdef int learn_offsets(self, const double* x, double target, double redundancy) except -1 nogil:
+    cdef int learn_offsets(
+        self, const double* x, double target, double weight, double redundancy
+    ) except -1 nogil:
         cdef double losses[OFFSETS]
         cdef Py_ssize_t offset
         cdef double nothing = 0, error = target / UNIT - self.model.served
@@ -225,11 +228,11 @@ cdef class AutoRegressorLane(Lane):
                 losses[offset] = self.loss.value(self.moved(offset), target)
             else:
                 losses[offset] = self.loss.value(self.offsets[offset], standard)
-        self.spreads.learn(x, 0, min(size, limit * typical, 1e301), &nothing)
+        self.spreads.learn(x, 0, min(size, limit * typical, 1e301), weight, &nothing)
+        cdef double memory = min(<double>self.spreads.window.seen, redundancy * self.params.memory)
+        cdef double step = min(weight / memory, 1.0)
         for offset in range(OFFSETS):
-            self.records[offset] += (losses[offset] - self.records[offset]) / min(
-                <double>self.spreads.window.seen, redundancy * self.params.memory
-            )
+            self.records[offset] += step * (losses[offset] - self.records[offset])
         return 0
 
     def grow(self, width, outputs):
@@ -340,7 +343,7 @@ cdef class AutoBanditLane(Lane):
 
     cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
         cdef Py_ssize_t action
-        (<TargetStack>self.members[feedback.action]).learn(x, feedback.cost, 1)
+        (<TargetStack>self.members[feedback.action]).learn(x, feedback.cost, 1, 1)
         self.lateness += ((not feedback.scored) - self.lateness) / self.params.robust_memory
         for action in range(self.outputs):
             (<TargetStack>self.members[action]).steady = self.lateness > 0.5

@@ -89,7 +89,7 @@ cdef class LinearTarget(Source):
         if self.scene.seen == 1:
             self.origin = self.guess = lesson.value
         cdef double error = lesson.value - self.guess, usual = self.scene.anchor_miss.typical
-        cdef double weight = self.scene.influence(&self.miss, error)
+        cdef double weight = lesson.weight * self.scene.influence(&self.miss, error)
         cdef double step = weight * error / (1 + weight * self.model.variance)
         self.model.learn(x, &step, weight, self.params.target_drift)
         self.scene.track(&self.miss, error)

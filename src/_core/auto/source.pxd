@@ -18,6 +18,7 @@ cdef struct Miss:
 cdef struct Lesson:
     Py_ssize_t label      # 0 in regression
     double value          # the row's weight; in regression, its target
+    double weight         # regression: the row's, over the mean row's. It is 1 for classes.
     const double* target  # classes: the chance that each should have had
     const double* errors  # those of the stack's forecast, one an output
     double redundancy     # of a late label

@@ -38,4 +38,6 @@ cdef class TargetStack(Stack):
     cdef int exchange(self, Memo memo) except -1 nogil
 
     # After `predict` at x. The blends take the round as `credit` of one.
-    cdef int learn(self, const double* x, double target, double credit) except -1 nogil
+    cdef int learn(
+        self, const double* x, double target, double weight, double credit
+    ) except -1 nogil

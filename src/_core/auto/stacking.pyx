@@ -146,7 +146,7 @@ cdef double blended(TargetStack self, Py_ssize_t blend) noexcept nogil:
 
 
 cdef void learn_weights(
-    TargetStack self, Py_ssize_t which, double target, double credit
+    TargetStack self, Py_ssize_t which, double target, double weight, double credit
 ) noexcept nogil:
     cdef double inputs[SLOTS]
     cdef double gain[SLOTS]
@@ -165,7 +165,7 @@ cdef void learn_weights(
     if which == FULL:
         self.error = clip(error / unit, self.params.outlier)
         self.appraise(inputs, fabs(self.error) if self.scene.robust else self.error * self.error)
-    cdef double weight = credit * self.scene.influence(miss, error)
+    weight *= credit * self.scene.influence(miss, error)
     cdef double shrink = 1 / (1 + weight * project(blend.covariance[0], SLOTS, inputs, size, gain))
     add_scaled(blend.weights, shrink * clip(weight * error / unit, self.params.outlier), gain, size)
     absorb(
@@ -204,18 +204,20 @@ cdef class TargetStack(Stack):
         memo.exchange(&self.served_anchor, 1)
         return memo.exchange(self.corrections, self.size)
 
-    cdef int learn(self, const double* x, double target, double credit) except -1 nogil:
+    cdef int learn(
+        self, const double* x, double target, double weight, double credit
+    ) except -1 nogil:
         cdef double error = target - self.mean
         self.scene.seen += 1
         if self.scene.seen == 1:
             self.scene.anchor = self.served = target
             error = 0
         else:
-            learn_weights(self, FULL, target, credit)
-            learn_weights(self, STEADY, target, credit)
-        error *= self.scene.influence(&self.miss, error)
+            learn_weights(self, FULL, target, weight, credit)
+            learn_weights(self, STEADY, target, weight, credit)
+        error *= min(weight, 1.0) * self.scene.influence(&self.miss, error)
         cdef Lesson lesson = Lesson(
-            label=0, value=target, target=NULL, errors=&error, redundancy=1, unrest=0
+            label=0, value=target, weight=weight, target=NULL, errors=&error, redundancy=1, unrest=0
         )
         self.teach(x, &lesson)
         self.scene.track(&self.miss, target - self.served)

@@ -14,6 +14,7 @@ cdef inline Py_ssize_t padded_size(Py_ssize_t size) noexcept nogil:
     return size if size <= 16 else (size + step - 1) // step * step
 
 
+@cython.final
 cdef class Window:
     cdef Py_ssize_t width
     cdef Py_ssize_t stride    # padded_size(width); the spare cells are missing
@@ -22,9 +23,15 @@ cdef class Window:
     cdef vector[double] cells
     cdef vector[int32_t] labels  # 0 in regression
     cdef vector[double] values   # a row's weight; in regression, its target
+    cdef vector[double] weights  # regression: empty until a row's weight is not 1
 
     cdef int64_t oldest(self) noexcept nogil
-    cdef int add(self, const double* x, Py_ssize_t label, double value) except -1 nogil
+    cdef int add(
+        self, const double* x, Py_ssize_t label, double value, double weight
+    ) except -1 nogil
+
+    cdef inline double weight_at(self, Py_ssize_t slot) noexcept nogil:
+        return 1 if self.weights.empty() else self.weights[slot]
 
 
 cdef enum:
@@ -92,7 +99,8 @@ cdef class Tree:
     cdef Py_ssize_t outputs
     cdef Py_ssize_t stride      # of `sums`; at least `outputs`
     cdef vector[Node] nodes     # a child comes after its parent
-    cdef vector[double] sums    # for each node and class, the values of its rows
+    # For each node and class, its rows' values. In regression, their weighted targets and weights.
+    cdef vector[double] sums
     cdef int64_t base           # the number of its first row; other rows are offsets from it
     cdef vector[int32_t] links  # for each row, the next in its leaf's list, or -1
     cdef vector[int32_t] offsets, others  # scratch

@@ -16,6 +16,7 @@ from stochad._base.checks import whole_number
 from stochad._base.saved import saved_array, saved_between, saved_indices
 
 
+@cython.final
 cdef class Window:
     """A ring of at most `limit` labelled rows."""
 
@@ -25,7 +26,9 @@ cdef class Window:
     cdef int64_t oldest(self) noexcept nogil:
         return max(0, self.seen - self.capacity)
 
-    cdef int add(self, const double* x, Py_ssize_t label, double value) except -1 nogil:
+    cdef int add(
+        self, const double* x, Py_ssize_t label, double value, double weight
+    ) except -1 nogil:
         cdef Py_ssize_t slot = self.seen & (self.capacity - 1)
         if self.seen < self.capacity:
             self.cells.resize((slot + 1) * self.stride, NAN)
@@ -34,6 +37,9 @@ cdef class Window:
         memcpy(&self.cells[slot * self.stride], x, self.width * sizeof(double))
         self.labels[slot] = <int32_t>label
         self.values[slot] = value
+        if weight != 1 or not self.weights.empty():
+            self.weights.resize(self.values.size(), 1)
+            self.weights[slot] = weight
         self.seen += 1
         return 0
 
@@ -51,19 +57,26 @@ cdef class Window:
     def latest(self, count):
         slots = np.arange(self.seen - count, self.seen) & (self.capacity - 1)
         cells = doubles(self.cells).reshape(self.labels.size(), self.stride)
-        return cells[slots, :self.width], integers(self.labels)[slots], doubles(self.values)[slots]
+        return (
+            cells[slots, :self.width],
+            integers(self.labels)[slots],
+            doubles(self.values)[slots],
+            None if self.weights.empty() else doubles(self.weights)[slots],
+        )
 
-    def fill(self, rows, labels, values):
+    def fill(self, rows, labels, values, weights):
         order = np.argsort(np.arange(self.seen - len(rows), self.seen) & (self.capacity - 1))
         cells = np.full((len(rows), self.stride), np.nan)
         cells[:, :rows.shape[1]] = rows[order]
         load_doubles(self.cells, cells)
         load_integers(self.labels, labels[order])
         load_doubles(self.values, values[order])
+        if weights is not None:
+            load_doubles(self.weights, weights[order])
 
     def state(self):
-        rows, labels, values = self.latest(self.labels.size())
-        return {"seen": self.seen, "rows": rows, "labels": labels, "values": values}
+        parts = self.latest(self.labels.size())
+        return {"seen": self.seen} | dict(zip(("rows", "labels", "values", "weights"), parts))
 
     def restore(self, state, classes):
         self.seen = whole_number("the saved count of rows", state["seen"], 0, 2**62)
@@ -72,6 +85,7 @@ cdef class Window:
             saved_array(state, "rows", count, self.width, finite=False),
             saved_indices(state, "labels", 0, classes, count),
             saved_between(state, "values", -1e302, 1e302, count),
+            None if state["weights"] is None else saved_between(state, "weights", 0, 1e3, count),
         )
 
 
@@ -355,13 +369,19 @@ cdef int add_node(Tree self, const int32_t* offsets, Py_ssize_t count) except -1
     cdef Py_ssize_t index, slot, mask = self.window.capacity - 1, start = self.sums.size()
     cdef int32_t only = self.window.labels[(self.base + offsets[0]) & mask] if count else -1
     cdef int32_t label, differs = self.splitter.regression
+    cdef double weight
     self.sums.resize(start + self.stride)
     cdef double* sums = &self.sums[start]
     for index in range(count):
         slot = (self.base + offsets[index]) & mask
-        label = self.window.labels[slot]
-        sums[label] += self.window.values[slot]
-        differs |= label ^ only
+        if self.splitter.regression:
+            weight = self.window.weight_at(slot)
+            sums[0] += weight * self.window.values[slot]
+            sums[1] += weight
+        else:
+            label = self.window.labels[slot]
+            sums[label] += self.window.values[slot]
+            differs |= label ^ only
     self.nodes.push_back(Node(Split(0, 0, -1 if differs else only, -1), 0, <int32_t>count))
     return 0
 
@@ -409,7 +429,8 @@ cdef class Tree:
     def __init__(self, Splitter splitter not None, Py_ssize_t outputs):
         self.window = splitter.window
         self.splitter = splitter
-        self.outputs = self.stride = outputs
+        self.outputs = outputs
+        self.stride = 2 if splitter.regression else outputs
         self.fit(0, 0)
 
     cdef int fit(self, int64_t base, uint64_t key) except -1 nogil:
@@ -436,18 +457,23 @@ cdef class Tree:
         """
         cdef Py_ssize_t level, slot = (self.window.seen - 1) & (self.window.capacity - 1)
         cdef int32_t offset, label = self.window.labels[slot]
-        cdef double value = self.window.values[slot]
+        cdef double weight = self.window.weight_at(slot), value = weight * self.window.values[slot]
+        cdef bint regression = self.splitter.regression
         cdef Node* nodes = self.nodes.data()
         cdef double* sums = self.sums.data() + label
         cdef Node* leaf = nodes + path[depth - 1]
         self.links.push_back(-1)
         nodes[0].rows += 1
         sums[0] += value
+        if regression:
+            sums[1] += weight
         for level in range(depth - 1, 0, -1):
             if path[level] < highest:
                 break
             nodes[path[level]].rows += 1
             sums[path[level] * self.stride] += value
+            if regression:
+                sums[path[level] * self.stride + 1] += weight
         enlist(self, path[depth - 1], <int32_t>self.links.size() - 1)
         if leaf.split.first == label:
             return 0
@@ -482,6 +508,8 @@ cdef class Tree:
         nodes = as_array(self.nodes.data(), self.nodes.size() * sizeof(Node), NODE)
         slopes, cuts, firsts, seconds, children, rows = [nodes[f].copy() for f in nodes.dtype.names]
         seconds[children == 0] = -1
+        sums = doubles(self.sums).reshape(-1, self.stride)
+        is_weighted = self.splitter.regression and (sums[:, 1] != rows).any()
         return {
             "base": self.base,
             "children": children,
@@ -490,7 +518,8 @@ cdef class Tree:
             "slopes": slopes,
             "cuts": cuts,
             "rows": rows,
-            "sums": doubles(self.sums).reshape(-1, self.stride)[:, :self.outputs].copy(),
+            "sums": sums[:, :self.outputs].copy(),
+            "weights": sums[:, 1].copy() if is_weighted else None,
         }
 
     def restore(self, state, Py_ssize_t longest):
@@ -532,7 +561,12 @@ cdef class Tree:
                 depths[child[node]] = depths[child[node] + 1] = depths[node] + 1
                 if depths[node] == DEEPEST:
                     raise damaged
-        load_doubles(self.sums, np.pad(sums, [(0, 0), (0, self.stride - self.outputs)]))
+        sums = np.pad(sums, [(0, 0), (0, self.stride - self.outputs)])
+        if self.splitter.regression and state["weights"] is None:
+            sums[:, 1] = rows
+        elif self.splitter.regression:
+            sums[:, 1] = saved_between(state, "weights", 0, 1e100, count)
+        load_doubles(self.sums, sums)
         self.links.resize(seen - self.base)
         for offset in range(max(0, self.window.oldest() - self.base), seen - self.base):
             node = (self.base + offset) & (self.window.capacity - 1)

@@ -1,9 +1,8 @@
 cimport cython
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
 from stochad._core.base.lane cimport Memo
-from stochad._core.base.extras cimport ExtrasCursor
 
 
 @cython.final
@@ -15,13 +14,3 @@ cdef class Redundancy:
 
     # Take in a late label, and return how many such are worth one prompt one.
     cdef double observe(self, Memo memo, Py_ssize_t label, int64_t rounds) except -1 nogil
-
-
-@cython.final
-cdef class LateWatch:
-    cdef vector[uint64_t] rows    # hashes of some rows that were predicted, by slot
-    cdef vector[int64_t] asked    # the round in which each last was
-    cdef Py_ssize_t strikes       # late labels since the last prompt one; -1 once it has warned
-
-    cdef int predicted(self, vector[double]& row, ExtrasCursor extras, int64_t rounds) except -1
-    cdef int learning(self, vector[double]& row, ExtrasCursor extras, int64_t rounds) except -1

@@ -2,12 +2,6 @@
 
 cimport cython
 
-from stochad._core.base.cells cimport bits_of
-from stochad._core.base.random cimport scramble
-from stochad._core.base.extras cimport Extra
-
-import warnings
-
 import numpy as np
 
 from stochad._base.saved import saved_between
@@ -85,53 +79,3 @@ cdef class Redundancy:
         self.rounds, self.delay, *counts = saved_between(state, "counts", 0, 2**63, 2 + CLASSES)
         self.counts = counts
         self.series = saved_between(state, "series", -1e100, 1e100, 2, SUMS + CLASSES)
-
-
-cdef enum:
-    SLOTS = 512
-    STRIKES = 50
-    PATIENCE = 100_000  # rounds, after which a predicted row is taken to have no label coming
-
-
-cdef inline uint64_t fingerprint(vector[double]& row, ExtrasCursor extras) except 0:
-    cdef uint64_t state = 0
-    cdef Py_ssize_t index
-    cdef const Extra* entries = extras.entries()
-    for index in range(<Py_ssize_t>row.size()):
-        state = (state ^ bits_of(row[index]) ^ (state >> 29)) * 0x9E3779B97F4A7C15ULL
-    for index in range(extras.count()):
-        state = scramble(state ^ entries[index].key ^ <uint64_t>hash(<object>entries[index].text))
-    return scramble(state) | 1
-
-
-@cython.final
-cdef class LateWatch:
-    """Warns once if rows keep being learned some rounds after they were predicted."""
-
-    cdef int predicted(self, vector[double]& row, ExtrasCursor extras, int64_t rounds) except -1:
-        cdef uint64_t mark = fingerprint(row, extras)
-        cdef size_t slot = (mark >> 1) % SLOTS
-        if self.rows.empty():
-            self.rows.resize(SLOTS)
-            self.asked.resize(SLOTS)
-        if self.rows[slot] in (0, mark) or rounds - self.asked[slot] > PATIENCE:
-            self.rows[slot], self.asked[slot] = mark, rounds
-        return 0
-
-    cdef int learning(self, vector[double]& row, ExtrasCursor extras, int64_t rounds) except -1:
-        if self.rows.empty() or self.strikes < 0:
-            return 0
-        cdef uint64_t mark = fingerprint(row, extras)
-        cdef size_t slot = (mark >> 1) % SLOTS
-        if self.rows[slot] == mark:
-            self.rows[slot] = 0
-            self.strikes = self.strikes + 1 if self.asked[slot] < rounds else 0
-        if self.strikes == STRIKES:
-            self.strikes = -1
-            warnings.warn(
-                "labels are arriving after other rows have been learned, so the learner is scored "
-                "on predictions that nobody received. Call decide(x) in place of predict(x), and "
-                "pass its result to learn(x, y, decision=)",
-                stacklevel=2,
-            )
-        return 0

@@ -27,6 +27,8 @@ cdef class Extras:
     cdef int keep_first(self, size_t count) except -1
     cdef int clear(self) except -1
     cpdef close(self, Py_ssize_t rows)
+    cpdef list of_row(self, Py_ssize_t row)
+    cpdef put(self, Py_ssize_t row, entries)
 
 
 @cython.final

@@ -52,6 +52,35 @@ cdef class Extras:
         for index in range(<size_t>rows):
             self.starts[index + 1] += self.starts[index]
 
+    cpdef list of_row(self, Py_ssize_t row):
+        """A row's entries as plain values, for `put`."""
+        cdef Py_ssize_t index
+        cdef Extra* one
+        cdef list found = []
+        if 0 <= row < <Py_ssize_t>self.starts.size() - 1:
+            for index in range(self.starts[row], self.starts[row + 1]):
+                one = &self.entries[index]
+                found.append([one.key, one.value, <object>one.text, one.most_words, one.own_words])
+        return found
+
+    cpdef put(self, Py_ssize_t row, entries):
+        for key, value, text, most_words, own_words in entries:
+            if type(text) is not str or row < 0 or most_words < 0 or not abs(value) < 1e308:
+                raise ValueError("an entry of a row is not valid")
+            if value:
+                self.add(row, key, value, text)
+            else:
+                self.add_words(row, key, text, most_words, own_words)
+
+    def taken(self, order):
+        """Those of the rows at these places."""
+        cdef Extras extras = Extras()
+        if not self.entries.empty():
+            for row, place in enumerate(order):
+                extras.put(row, self.of_row(place))
+            extras.close(len(order))
+        return extras
+
 
 @cython.final
 cdef class ExtrasCursor:

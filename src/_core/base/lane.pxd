@@ -1,4 +1,4 @@
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 from libcpp.vector cimport vector
 
 from stochad._core.base.calibration cimport Calibration
@@ -12,8 +12,9 @@ cdef struct Feedback:
     Py_ssize_t action   # bandit: the output tried, else -1
     double cost         # bandit: its loss, in [0, 1]
     double probability  # bandit: the chance with which it was tried, in (0, 1]
-    # `loss` already holds the row's weight, as a share of the largest. These are for forecasts.
+    # For classes, `loss` already holds the row's weight, as a share of the largest.
     double weight       # the row's, over the mean row's
+    double share        # regression: the row's, over the largest so far
     double redundancy   # how many late labels tell as much as one prompt one; at least 1
     # Whether the lanes' last output is what was served. It is not if the label's class was unknown
     # then, or nothing had been learned, or if a bandit's action came from another policy.
@@ -35,9 +36,24 @@ cdef class Memo:
     # What the lanes said at a row, kept until its label comes.
     cdef readonly int64_t rounds      # those learned by then
     cdef readonly Py_ssize_t choice   # the output served, or -1 if none was known
-    cdef readonly vector[double] forecast  # one entry for each output then known
+    cdef readonly vector[double] forecast, policy  # one entry for each output then known
     cdef readonly vector[double] values
     cdef Py_ssize_t place             # of the next value to recall; -1 while it is being written
+    cdef bint is_learned
+
+    # For the store in which it waits.
+    cdef readonly int64_t serial        # counts the rows in the order of serving
+    cdef readonly uint64_t fingerprint  # of the row, or 0 if that is not known
+    cdef uint64_t name                  # the hash of its id, or 0. Only then is the row kept:
+    cdef vector[double] cells
+    cdef list extras
+    cdef bint is_gone
+
+    # Make it ready to be written.
+    cdef int begin(
+        self, int64_t rounds, Py_ssize_t choice, Py_ssize_t outputs,
+        const double* policy, const double* forecast,
+    ) except -1 nogil
 
     # Append `count` entries of `data`, or overwrite them with the next that were appended.
     cdef int exchange(self, double* data, Py_ssize_t count) except -1 nogil

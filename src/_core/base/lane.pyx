@@ -3,23 +3,45 @@
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
+from stochad._core.base.random cimport keyed_uniform
+
 
 cdef class Memo:
-    """With no `values`, it is ready to be written."""
-
-    def __init__(self, int64_t rounds, Py_ssize_t choice, forecast, values=None):
-        self.rounds, self.choice, self.forecast = rounds, choice, forecast
+    def __init__(
+        self, int64_t rounds, Py_ssize_t choice, forecast, policy, values=(),
+        int64_t serial=0, uint64_t fingerprint=0,
+    ):
+        self.rounds = rounds
+        self.choice = choice
+        self.forecast = forecast
+        self.policy = policy
+        self.values = values
+        self.serial = serial
+        self.fingerprint = fingerprint
+        if self.policy.size() != self.forecast.size():
+            raise ValueError("the policy does not fit the forecast")
         if not -1 <= choice < <Py_ssize_t>self.forecast.size():
             raise ValueError("the choice is not among the outputs")
+
+    def __reduce__(self):
+        parts = self.forecast, self.policy, self.values, self.serial, self.fingerprint
+        return Memo, (self.rounds, self.choice, *parts)
+
+    cdef int begin(
+        self, int64_t rounds, Py_ssize_t choice, Py_ssize_t outputs,
+        const double* policy, const double* forecast,
+    ) except -1 nogil:
+        self.rounds = rounds
+        self.choice = choice
+        self.policy.assign(policy, policy + outputs)
+        self.forecast.assign(forecast, forecast + outputs)
+        self.values.clear()
         self.place = -1
-        if values is not None:
-            self.values, self.place = values, 0
+        return 0
 
     cdef int exchange(self, double* data, Py_ssize_t count) except -1 nogil:
-        cdef Py_ssize_t index
         if self.place < 0:
-            for index in range(count):
-                self.values.push_back(data[index])
+            self.values.insert(self.values.end(), data, data + count)
         elif 0 < count <= <Py_ssize_t>self.values.size() - self.place:
             memcpy(data, &self.values[self.place], count * sizeof(double))
             self.place += count
@@ -206,8 +228,15 @@ cdef class PoolLane(Lane):
             )
             loss = self.estimate.data()
         self.past.reserve(1)
+        self.pool.share = feedback.share
         self.pool.charge(x, loss)
-        self.remember(x, loss)
+        # A replay takes no weights, so a warm lane keeps a row with a chance in proportion to it.
+        if self.past.width > self.width and feedback.share < 1 and (
+            keyed_uniform(0, self.past.seen, self.left) >= feedback.share
+        ):
+            self.left -= 1
+        else:
+            self.remember(x, loss)
         if self.calibration is not None and feedback.loss != NULL and feedback.scored:
             self.calibration.observe(
                 self.served.data(), label_of(feedback, self.outputs),

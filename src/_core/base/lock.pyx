@@ -10,10 +10,24 @@ from cpython.pythread cimport (
     PyThread_release_lock,
 )
 
+import os
+
 
 cdef extern from "pythread.h":
     int PY_LOCK_ACQUIRED
     int PyThread_acquire_lock_timed(PyThread_type_lock, long long microseconds, int) nogil
+
+
+cdef long forks = 0
+
+
+def count_fork():
+    global forks
+    forks += 1
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=count_fork)
 
 
 cdef class Lock:
@@ -32,11 +46,17 @@ cdef class Lock:
         cdef bint acquired = PyThread_acquire_lock(self.lock, NOWAIT_LOCK)
         if not acquired and self.held and self.holder == PyThread_get_thread_ident():
             raise RuntimeError("the learner was called from inside one of its own calls")
+        if not acquired and self.forks != forks:
+            raise RuntimeError(
+                "this process was forked while another thread was using the learner, so its copy "
+                "is half way through a call; fork between calls, or load a saved model"
+            )
         while not acquired:
             PyErr_CheckSignals()
             with nogil:
                 acquired = PyThread_acquire_lock_timed(self.lock, 50_000, 0) == PY_LOCK_ACQUIRED
         self.held = True
+        self.forks = forks
         self.holder = PyThread_get_thread_ident()
         return 0
 

@@ -2,6 +2,7 @@ cdef class Pool:
     cdef readonly Py_ssize_t width    # entries in a row x
     cdef readonly Py_ssize_t outputs  # entries in a mass or a loss vector
     cdef readonly double eta          # finite and >= 0
+    cdef double share                 # regression: the weight of the next charge, in (0, 1]
 
     # Called with the GIL before the next `rows` rows of X; says how many (>= 1) it is ready for.
     cdef Py_ssize_t prepare(self, const double* X, Py_ssize_t rows) except -1

@@ -15,6 +15,9 @@ cdef Py_ssize_t BLOCK = 256
 cdef class Pool:
     """Exponential weights over a grid. A pool sees losses and never a label."""
 
+    def __cinit__(self):
+        self.share = 1
+
     def __init__(self, Py_ssize_t width, Py_ssize_t outputs, double eta):
         self.width = width
         self.outputs = outputs

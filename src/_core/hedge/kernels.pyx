@@ -511,7 +511,7 @@ cdef class Exp4Kernel:
     cdef double fixed_eta, fixed_gamma  # each below 0 where it follows its schedule
     cdef bint implicit
     cdef double low, high, log_experts
-    cdef uint64_t key
+    cdef public uint64_t key
     cdef double[::1] current, spare     # estimated total losses, padded with infinity
     cdef double[::1] work
     cdef double[::1] cached, spare_cached

@@ -131,7 +131,7 @@ cdef class CoverPool(Pool):
         cdef const int* choices = &self.choices[0]
         self.look(x)
         for index in range(self.values.shape[0]):
-            self.charges[index, 0] = self.scale.cost(self.values[index], loss[0])
+            self.charges[index, 0] = self.share * self.scale.cost(self.values[index], loss[0])
             least, most = min(least, self.charges[index, 0]), max(most, self.charges[index, 0])
         for index in range(self.values.shape[0]):
             self.charges[index, 1] = exp(self.eta * (least - self.charges[index, 0]))
@@ -289,6 +289,8 @@ cdef class DescentPool(Pool):
         cdef double before = max(position - CHORD, 0.0), after = min(position + CHORD, 1.0)
         cdef double cost = self.scale.cost_at(before, loss[0])
         cdef double slope = (self.scale.cost_at(after, loss[0]) - cost) / (after - before)
+        cost *= self.share
+        slope *= self.share
         if (position == 1 and slope < 0) or (position == 0 and slope > 0):
             slope = 0
         for axis in range(rank):
@@ -433,6 +435,9 @@ cdef class MonotonePool(CutForest):
                         f"{loss[0]!r} this one is not"
                     )
             below = above
+        lowest *= self.share
+        for level in range(1, self.levels + 1):
+            self.steps[level] *= self.share
         if self.adaptive:
             self.survey(x)
             for level in range(self.levels):
@@ -440,7 +445,7 @@ cdef class MonotonePool(CutForest):
                 self.variance += chance * (1 - chance) * step * step / self.levels
         self.charge_trees(x, &self.steps[0])
         # A function rounded to the levels at random pays the chord between them, on average.
-        self.floor += lowest - (
+        self.floor += lowest - self.share * (
             (0.5 / self.levels) ** 2 if self.scale.loss.form == SQUARED else largest_step / 2
         )
         self.surveyed = -1

@@ -8,6 +8,12 @@ MOST_DEPTH = 20  # of objects nested in each other
 MAX_ETA = 1e100
 MAX_EXPERTS = 2**30
 MOST_ROUNDS = 2**60
+MOST_REPORTED = 2**13  # the latest rounds that a report can cover
+
+# Rows that were served and wait for a label.
+DEFAULT_PENDING = 1_000_000  # under ids
+MOST_RECOGNISED = 2**17  # without ids,
+MOST_RECOGNISED_BYTES = 2**27  # and fewer where there are many classes
 
 # The default budgets of stored hypotheses.
 DEFAULT_EXPERTS = 2**20

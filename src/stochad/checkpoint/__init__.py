@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
+from stochad._base import draws
 from stochad._base.types import State
 from stochad.checkpoint import file as checkpoint_file
 from stochad.checkpoint.migrations import migrate
@@ -62,7 +63,9 @@ def _unpickle(kind: type[Saveable], content: bytes, supplied: dict[str, Any]) ->
         learner = checkpoint_file.decode(content)
         file: State = {"kind": kind.saved_as, "learner": learner, "extra": None}
         migrate(file, checkpoint_file.version_of(content))
-        return kind.from_saved_state(file["learner"], supplied)
+        copy = kind.from_saved_state(file["learner"], supplied)
+    draws.renew(copy)
+    return copy
 
 
 def save(learner: Saveable, path: str | os.PathLike[str], extra: State | None = None) -> None:
@@ -88,15 +91,18 @@ def load(path: str | os.PathLike[str], **supplied: Any) -> Any:
             if they are objects other than numbers, text, bytes and tuples of these.
 
     Returns:
-        The learner or frozen model that was saved.
+        The learner or frozen model that was saved. If it was given no seed, it draws afresh.
 
     Raises:
         ValueError: The file is damaged, is of a newer format, or needs something passed again.
     """
-    return load_with_extra(path, **supplied)[0]
+    learner, _ = load_with_extra(path, **supplied)
+    draws.renew(learner)
+    return learner
 
 
 def load_with_extra(path: str | os.PathLike[str], **supplied: Any) -> tuple[Any, State | None]:
+    """With what the command line saved beside it. The learner keeps the draws that it had."""
     known = {"space", "experts", "loss", "eta", "classes", "actions", "columns"}
     if unknown := set(supplied) - known:
         raise TypeError(f"load() got an unexpected keyword argument {min(unknown)!r}")

@@ -6,6 +6,7 @@ from importlib import import_module
 MOVED = {
     "stochad._checks": "stochad._base.checks",
     "stochad.columns": "stochad.checkpoint.migrations.pickled",
+    "stochad.compat.pending": "stochad.checkpoint.migrations.pickled",
     "stochad.data.columns": "stochad.checkpoint.migrations.pickled",
     "stochad.exp4": "stochad.learners.exp4",
     "stochad.hedge": "stochad.learners.hedge",

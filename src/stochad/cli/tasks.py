@@ -26,7 +26,7 @@ from stochad.cli.terminal import UsageError, say
 from stochad.data.encoding import encode
 from stochad.data.table import Table
 from stochad.data.weights import LARGEST_WEIGHT
-from stochad.learners.decisions import Backlog
+from stochad.learners.delay import Delay
 
 _SKIPPING = "; --skip-unlabelled predicts such rows without learning them"
 
@@ -50,7 +50,7 @@ class Task(ABC):
         self.source = source
         self.job = job
         self.columns = columns
-        self.delay: int | Backlog = Backlog(job.delay) if job.delay else 0
+        self.delay: int | Delay = Delay(job.delay) if job.delay else 0
         self.unlabelled = 0
         self._stand_in: Any = None  # a label that has been learned, for rows that have none
         if weight is not None:
@@ -143,8 +143,8 @@ class Task(ABC):
 
     def finish(self) -> None:
         """Learn the rows that --delay still holds."""
-        if isinstance(self.delay, Backlog):
-            self.delay.flush()
+        if isinstance(self.delay, Delay):
+            self.learner.finish_delay(self.delay)
 
     def _build(self, kind: Any, *outputs: Any, **options: Any) -> Any:
         job = self.job

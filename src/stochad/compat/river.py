@@ -9,8 +9,8 @@ from types import MappingProxyType
 from typing import Any
 
 import stochad
+from stochad.checkpoint.migrations.pickled import Pending
 from stochad.compat import needing
-from stochad.compat.pending import Pending
 from stochad.data.table import as_table
 from stochad.lanes.models import trains_in_place
 
@@ -52,7 +52,7 @@ class _Estimator:
 
     options: dict[str, Any]
     _untrained: Mapping[int, Any] = MappingProxyType({})
-    _pending: Pending | None = None  # until the first prediction
+    _pending: Pending | None = None  # only in a pickle of format 2
 
     def _set_up(self, features: Sequence[Hashable] | None, learner: Any) -> None:
         experts = self.options.get("experts", ())
@@ -63,11 +63,6 @@ class _Estimator:
             for place, model in enumerate(experts)
             if trains_in_place(model)
         }
-
-    def _serve(self, row: dict[Hashable, Any], decision: Any) -> Any:
-        self._pending = self._pending or Pending()
-        self._pending.add(row, self.learner.rounds, bytes(decision))
-        return decision
 
     def learn_one(self, x: Mapping[Hashable, Any], y: Any, w: float = 1.0) -> None:
         """Learn a row of weight `w`. If it was predicted earlier, that prediction is scored.
@@ -80,11 +75,10 @@ class _Estimator:
         Raises:
             ValueError: An argument is not valid.
         """
-        row, rounds, pending = self._rows.read(x), self.learner.rounds, self._pending
-        decision = pending.find(row, rounds) if pending else None
-        self.learner.learn(row, y, decision=decision, weight=w)
-        if pending and decision:
-            pending.settle(row, rounds)
+        row = self._rows.read(x)
+        stored = self._pending.queue_for(row) if self._pending else []
+        self.learner.learn(row, y, decision=stored[0][1] if stored else None, weight=w)
+        del stored[:1]
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """Learn each row of the frame `X`. `w` is one weight, or one for each row.
@@ -184,9 +178,8 @@ class Classifier(_Estimator, base.Classifier):
         Raises:
             ValueError: The row is not valid.
         """
-        row = self._rows.read(x)
-        decision = self._serve(row, self.learner.decision_at(row, fresh=False))
-        return dict(zip(decision.classes, decision.probabilities.tolist(), strict=True))
+        forecast = self.learner.predict_proba(self._rows.read(x))
+        return dict(zip(self.learner.classes, forecast.tolist(), strict=True))
 
     def predict_one(self, x: Mapping[Hashable, Any]) -> Any:
         """The likeliest class, or with `draw=True` a draw.
@@ -214,8 +207,7 @@ class Classifier(_Estimator, base.Classifier):
         Raises:
             ValueError: The row is not valid.
         """
-        row = self._rows.read(x)
-        return self._serve(row, self.learner.decide(row)).prediction
+        return self.learner.predict(self._rows.read(x))
 
 
 class Regressor(_Estimator, base.Regressor):
@@ -264,5 +256,4 @@ class Regressor(_Estimator, base.Regressor):
         Raises:
             ValueError: The row is not valid.
         """
-        row = self._rows.read(x)
-        return float(self._serve(row, self.learner.decide(row)).prediction)
+        return float(self.learner.predict(self._rows.read(x)))

@@ -15,13 +15,13 @@ from numpy.typing import NDArray
 from stochad._base.cells import parts_of
 from stochad._base.checks import RowError, wrong_width
 from stochad._base.limits import MOST_DEPTH, MOST_ENTRIES
-from stochad._base.types import Floats
+from stochad._base.types import Floats, Indices
 from stochad._core.base.extras import Extras
 from stochad._core.base.fields import Findings, Rule, box_times
 from stochad.data.fields import KINDS, CellError, Field
 from stochad.data.notation import Changes, Survey, settled
 from stochad.data.schema import LATE_COLUMNS, Schema
-from stochad.data.table import Lines, Matrix, Records, Rectangle, Sparse, Table
+from stochad.data.table import Lines, Matrix, Records, Rectangle, Sparse, Table, Taken
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,12 @@ class Batch:
         """The schema once every row is learned."""
         return self.arrivals[max(self.arrivals)]
 
+    def taken(self, order: Indices) -> Batch:
+        """Its rows in another order. All their columns then come with the first."""
+        extras = self.extras.taken(order.tolist())
+        given = Taken(self.given, order)
+        return Batch(self.table[order], {0: self.schema}, extras, given, self.notation)
+
 
 def encode(schema: Schema, table: Table, *, learning: bool, name: str = "X") -> Batch:
     """Read the whole of `table`. Only for `learning` may it add to the schema.
@@ -54,8 +60,8 @@ def encode(schema: Schema, table: Table, *, learning: bool, name: str = "X") -> 
     Raises:
         ValueError: The table does not fit the schema. A `RowError` says where.
     """
-    # A prediction before the first round is made as if its rows fixed the columns.
-    learning = learning or not schema.width
+    # Until there is a column, a prediction is made as if its rows fixed them.
+    learning = learning or not schema.fields
     schema, table = _fitted(schema, table, name)
     try:
         batch, findings = _read(schema, table, learning)

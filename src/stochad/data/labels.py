@@ -137,8 +137,8 @@ class Labels:
         return np.fromiter([*self.values, None], object, len(self) + 1)[indices]
 
 
-def one_a_row(name: str, values: Any, rows: int) -> list[Any]:
-    """`values` as a list of length `rows`."""
+def one_a_row(name: str, values: Any, rows: int, other: str = "X") -> list[Any]:
+    """`values` as a list of length `rows`, which is that of `other`."""
     if isinstance(values, Iterator):
         values = list(islice(values, rows + 1))
     column = as_column(values)
@@ -149,7 +149,7 @@ def one_a_row(name: str, values: Any, rows: int) -> list[Any]:
     else:
         values = listed(column)
     if len(values) != rows:
-        raise ValueError(f"X has {rows:,} rows but {name} has {len(values):,}")
+        raise ValueError(f"{other} has {rows:,} rows but {name} has {len(values):,}")
     return list(values)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Collection, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -89,6 +90,13 @@ class Schema:
         """That of an encoded row, or 0 until a row fixes it."""
         # An empty first dict leaves one empty column, for the first name that comes.
         return sum(1 + one.length for one in self.fields) or int(self.is_named)
+
+    @cached_property
+    def reading(self) -> int:
+        """A hash of all that decides how a row is encoded."""
+        fields = [one._replace(always=False) for one in (*self.fields, *self.declared)]
+        rules = self.kind, self.missing, self.decimal, self.date_order, self.most, self.extent
+        return zlib.crc32(ascii((fields, rules, sorted(map(str, self.unused)))).encode())
 
     @property
     def is_full(self) -> bool:
@@ -270,6 +278,8 @@ class Schema:
             similar_labels=_one_of(("refuse", "merge", "keep"), state["similar_labels"]),
             file=file._replace(columns=_texts(file.columns)),
         )
+        if schema.width > max(len(schema.fields), MOST_COLUMNS):
+            raise ValueError(f"its lists make {schema.width:,} columns")
         columns = [one.column for one in schema.fields]
         for one in schema.fields:
             columns += range(one.first_part, one.first_part + one.length)
@@ -293,7 +303,7 @@ def _restored_fields(state: State, supplied: Mapping[str, Any]) -> tuple[Field, 
         _one_of((None, *DECIMALS), one.decimal)
         _one_of((None, *DATE_ORDERS), one.date_order)
         whole_number("a list's length", one.length, 0, MOST_COLUMNS)
-        _texts([one.unit or ""])
+        _texts([] if one.unit is None else [one.unit])
         whole_number("a column", one.column, 0)
         whole_number("a column", one.first_part, 0)
         fields.append(one._replace(missing=_texts(one.missing)))

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from stochad._base.checks import RowError, wrong_width
 from stochad._base.limits import MOST_ENTRIES
+from stochad._base.types import Indices
 from stochad.data import frames
 
 if TYPE_CHECKING:
@@ -280,6 +281,32 @@ class Sparse(Table):
 
     def picked(self, keys: Sequence[Hashable], names: Sequence[Hashable] | None) -> Table:
         return Sparse(self.matrix[:, keys]) if names is None else self.records().picked(keys, names)
+
+
+class Taken(Table):
+    """The rows of another table at some places."""
+
+    def __init__(self, table: Table, places: Indices) -> None:
+        self._table = table
+        self._places = places
+        self.count = len(places)
+        self.names = table.names
+        self.width = table.width
+        self._rows: list[Any] = []
+        if table.unlabelled is not None:
+            self.unlabelled = table.unlabelled[places]
+
+    def row(self, index: int) -> Any:
+        # A table of columns is slow to give rows out of order.
+        self._rows = self._rows or self._table.rows()
+        return self._rows[self._places[index]]
+
+    def cells(self, key: Hashable) -> list[Any]:
+        cells = self._table.cells(key)
+        return [cells[place] for place in self._places]
+
+    def picked(self, keys: Sequence[Hashable], names: Sequence[Hashable] | None) -> Table:
+        return Taken(self._table.picked(keys, names), self._places)
 
 
 def as_table(X: Any, name: str = "X") -> Table:

@@ -129,10 +129,11 @@ class Targets:
         return targets, schema if field == schema.target else replace(schema, target=field)
 
     def growth(self, targets: Floats) -> Iterator[tuple[int, Range, TargetScale]]:
-        """Each row whose target leaves the range, with the arguments of `grow` for it."""
+        """Each row whose target leaves the range, and `grow`'s arguments. NaN stays within it."""
         if self.stated:
             return
-        highest, lowest = np.maximum.accumulate(targets), np.maximum.accumulate(-targets)
+        highest = np.fmax.accumulate(np.fmax(targets, -np.inf))
+        lowest = np.fmax.accumulate(np.fmax(-targets, -np.inf))
         seen, low, high = self.seen, self.low, self.high
         while True:
             row = int(min(highest.searchsorted(high, "right"), lowest.searchsorted(-low, "right")))

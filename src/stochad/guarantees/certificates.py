@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from stochad import bounds
@@ -36,6 +36,8 @@ class Certificate:
         informative: False if the run proved nothing of the best member's loss, so that the bound
             is only the learner's whole loss above the least possible.
         sure: True if the bound cannot fail, whatever `alpha` is.
+        unmatched: The labels that came while served rows were waiting, and matched none of them.
+            Each was scored on a prediction made just before it, which nobody received.
     """
 
     regret_bound: float
@@ -46,16 +48,23 @@ class Certificate:
     assumptions: str
     informative: bool = True
     sure: bool = False
+    unmatched: int = field(default=0, compare=False)
 
     def __str__(self) -> str:
         claim = (
             f"regret against {self.space} over {self.rounds:,} rounds is at most "
             f"{math.ceil(self.regret_bound * 10) / 10:,.1f}"
         )
+        caveat = ""
+        if self.unmatched:
+            caveat = (
+                f" Of its labels, {self.unmatched:,} were unmatched to any row that it had served, "
+                "so it counts new predictions for those."
+            )
         if not self.informative:
-            return f"It has nothing to say: {claim}, but that is the learner's whole loss."
+            return f"It has nothing to say: {claim}, but that is the learner's whole loss.{caveat}"
         chance = "Surely" if self.sure else f"With probability {1 - self.alpha:.6g}"
-        return f"{chance}, {claim}. {self.assumptions}"
+        return f"{chance}, {claim}.{caveat} {self.assumptions}"
 
 
 def certify(
@@ -79,7 +88,10 @@ def certify(
     loss = in_units(loop.loss, loop.weight)
     bound, informative = loss - in_units(least, loop.weight), sure or least > 0
     comparator = lineup.recipe.comparator(lineup.cold.plan.space)
-    return Certificate(bound, comparator, alpha, loop.rounds, loss, assumed, informative, sure)
+    unmatched = 0 if loop.pending is None else loop.pending.unmatched
+    return Certificate(
+        bound, comparator, alpha, loop.rounds, loss, assumed, informative, sure, unmatched
+    )
 
 
 def _likely_least_loss(lineup: Lineup, loop: Loop, alpha: float) -> float:
@@ -88,7 +100,7 @@ def _likely_least_loss(lineup: Lineup, loop: Loop, alpha: float) -> float:
     if not isinstance(space, Cover):
         return _least_loss(cold, lineup.recipe, alpha, loop.units)
     least = _least_regression_loss(cold, space, alpha)
-    # Weights choose the rows that are learned, which are then no longer i.i.d.
+    # A cover's record is of weights over the largest so far, which it does not keep.
     return 0 if loop.weighted or space.purpose.targets.departures else least
 
 

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
-from functools import partial
+from collections.abc import Hashable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,21 +10,17 @@ import numpy as np
 from stochad._base.checks import RowError
 from stochad._base.limits import DEFAULT_EXPERTS, PAPER_EXPERTS
 from stochad._base.seeds import Seed, key_from
-from stochad._base.types import Floats, Indices, State
-from stochad._core.loop import BanditLoop
-from stochad.checkpoint.names import restored_names, stored_names
-from stochad.data.labels import Labels
-from stochad.data.losses import LossRange, mistakes
+from stochad._base.types import Floats, Indices
 from stochad.lanes.epochs import Rate
-from stochad.lanes.mixing import Problem
 from stochad.lanes.settings import HistoryLimit, Settings
-from stochad.learners.base import Lessons
-from stochad.learners.decisions import Backlog, backlog_for, is_late
+from stochad.learners.delay import Delay, delay_of
 from stochad.learners.discrete import DiscreteLearner
+from stochad.learners.lessons import Lessons
+from stochad.learners.predictors import ActionPredictor
 from stochad.learners.results import BanditRun, joined
 
 
-class BanditEStochAd(DiscreteLearner, saved_as="BanditEStochAd"):
+class BanditEStochAd(DiscreteLearner[ActionPredictor], saved_as="BanditEStochAd"):
     """A contextual bandit: Exp4-IX (Neu, 2015) on each epoch's grid.
 
     Args:
@@ -53,7 +48,7 @@ class BanditEStochAd(DiscreteLearner, saved_as="BanditEStochAd"):
         1
     """
 
-    _loop: BanditLoop
+    _predictor_kind = ActionPredictor
 
     def __init__(
         self,
@@ -72,10 +67,10 @@ class BanditEStochAd(DiscreteLearner, saved_as="BanditEStochAd"):
         known_inputs: Any = None,
         unlabelled: Any = None,
     ) -> None:
-        self._labels = Labels.declared("actions", actions, "action")
-        self._range = LossRange.declared(loss_range)
         settings = Settings(space, eta, max_experts, warm, history, threads, growth)
-        super().__init__(settings, BanditLoop(key_from(seed)), experts, known_inputs, unlabelled)
+        predictor = ActionPredictor(settings, key_from(seed), experts, actions, loss_range)
+        predictor.take_in_advance(known_inputs, unlabelled)
+        self._start(predictor, seed is not None)
 
     @classmethod
     def paper(
@@ -127,12 +122,12 @@ class BanditEStochAd(DiscreteLearner, saved_as="BanditEStochAd"):
     @property
     def actions(self) -> tuple[Hashable, ...]:
         """The action of each entry of a policy."""
-        return self._labels.shown()
+        return self._predictor.actions
 
     @property
     def loss_range(self) -> tuple[float, float]:
         """The least and the greatest loss."""
-        return self._range.low, self._range.high
+        return self._predictor.loss_range
 
     def policy(self, x: Any) -> Floats:
         """The distribution that the learner plays at `x`, one entry an action.
@@ -146,10 +141,7 @@ class BanditEStochAd(DiscreteLearner, saved_as="BanditEStochAd"):
         Raises:
             ValueError: The row is not valid.
         """
-        with self._lock:
-            if not self._loop.read(x):
-                self._load_row_slow(x)
-            return np.minimum(self._loop.policy(), 1)
+        return self._predictor.policy(x)
 
     def choose(self, x: Any) -> tuple[Any, float]:
         """A fresh draw from the policy, and the probability with which it was drawn.
@@ -163,11 +155,7 @@ class BanditEStochAd(DiscreteLearner, saved_as="BanditEStochAd"):
         Raises:
             ValueError: The row is not valid.
         """
-        with self._lock:
-            if not self._loop.read(x):
-                self._load_row_slow(x)
-            index, probability = self._loop.draw()
-            return self._labels.values[index], probability
+        return self._predictor.choose(x)
 
     def learn(self, x: Any, action: Any, loss: float, probability: float) -> None:
         """Learn one round. It may come late, out of order, or from another policy's log.
@@ -181,16 +169,16 @@ class BanditEStochAd(DiscreteLearner, saved_as="BanditEStochAd"):
         Raises:
             ValueError: An argument is not valid. Nothing has then changed.
         """
+        predictor = self._predictor
         with self._lock:
-            row, index = self._loop.rounds, self._labels.find(action)
+            index = predictor.labels.find(action)
             if index < 0:
-                raise RowError(row, self._labels.refusal(action))
-            cost, chance = self._range.check_tried(loss, probability, row)
-            if not self._loop.read(x, True):
-                self._load_row_slow(x, learning=True)
-            self._loop.learn_tried(index, self._range.scaled(cost), chance)
+                raise RowError(self.rounds, predictor.labels.refusal(action))
+            cost, chance = predictor.range.check_tried(loss, probability, self._loop.rounds)
+            predictor.load_row(x, learning=True)
+            predictor.loop.learn_tried(index, predictor.range.scaled(cost), chance)
 
-    def run(self, X: Any, losses: Any, *, delay: int | Backlog = 0) -> BanditRun:
+    def run(self, X: Any, losses: Any, *, delay: int | Delay = 0) -> BanditRun:
         """Play each row in turn.
 
         Args:
@@ -204,54 +192,24 @@ class BanditEStochAd(DiscreteLearner, saved_as="BanditEStochAd"):
         Raises:
             ValueError: An argument is not valid. Nothing has then changed.
         """
-        late = is_late(delay)
+        predictor, late = self._predictor, delay_of(delay)
         with self._lock:
-            batch = self._read_table(X, learning=True)
-            rows = len(batch.table)
-            table = self._range.check_table(losses, rows, len(self._labels))
-            if not late:
-                lessons = Lessons(self._range.scaled(table), np.full(rows, -1, dtype=np.intp))
-                record = joined(self._play(batch, lessons, 0, rows), len(self._labels))
-                expected = self._range.unscaled(record.expected_losses)
+            batch = predictor.read_table(X, learning=True, schema=self._schema_after(late))
+            rows, actions = len(batch.table), predictor.labels
+            table = predictor.range.check_table(losses, rows, len(actions))
+            lessons = Lessons(predictor.range.scaled(table), np.full(rows, -1, dtype=np.intp))
+            if late is None:
+                record = joined(self._play(batch, lessons, 0, rows), len(actions))
+                expected = predictor.range.unscaled(record.expected_losses)
                 return self._result(record.choices, record.policies, table, expected)
-        choices = np.empty(rows, np.intp)
-        policies = np.empty_like(table)
-        with backlog_for(delay) as backlog:
-            for row, (x, is_labelled) in enumerate(self._rows_served_late(batch, self.schema)):
-                action, probability = self.choose(x)
-                choices[row], policies[row] = self._labels.index[action], self.policy(x)
-                if is_labelled:
-                    loss = table[row, choices[row]]
-                    backlog.add(partial(self.learn, x, action, loss, probability))
-        return self._result(choices, policies, table, (policies * table).sum(axis=1))
+            served = self._play_late(batch, lessons, actions, late, is_whole=late is not delay)
+            expected = (served.policies * table).sum(axis=1)
+            return self._result(served.choices, served.policies, table, expected)
 
     def _result(
         self, choices: Indices, policies: Floats, losses: Floats, expected: Floats
     ) -> BanditRun:
-        chosen, policies = (np.arange(len(choices)), choices), np.minimum(policies, 1, out=policies)
-        actions = self._labels.take(choices)
+        chosen = np.arange(len(choices)), choices
+        np.minimum(policies, 1, out=policies)
+        actions = self._predictor.labels.take(choices)
         return BanditRun(actions, policies, policies[chosen], losses[chosen], expected)
-
-    def _matrix(self, classes: int) -> Floats:
-        return mistakes(classes)
-
-    def _problem(self, width: int) -> Problem:
-        return Problem("bandit", width, len(self._labels))
-
-    def supplied_objects(self) -> dict[str, Any]:
-        return super().supplied_objects() | {"actions": self._labels.values}
-
-    def _state(self) -> State:
-        return super()._state() | {
-            "actions": stored_names(self._labels.values),
-            "loss_range": [self._range.low, self._range.high],
-        }
-
-    @classmethod
-    def from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
-        learner = cls.__new__(cls)
-        actions = restored_names(state["actions"], supplied, "actions")
-        learner._labels = Labels.declared("actions", actions, "action")
-        learner._range = LossRange.declared(state["loss_range"])
-        learner._restore_shared(state, supplied, BanditLoop(state["key"]))
-        return learner

@@ -1,113 +1,50 @@
-"""What classifiers, bandits and regressors share: reading rows, looping and saving."""
+"""What classifiers, bandits and regressors share: playing batches, proofs, freezing and saving."""
 
 from __future__ import annotations
 
-import warnings
 import zlib
-from abc import abstractmethod
-from collections.abc import Hashable, Iterator, Mapping, Sequence
-from contextlib import nullcontext
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
 from stochad import guarantees
-from stochad._base.checks import RowError, finite_number, open_fraction, whole_number
-from stochad._base.interrupts import uninterrupted
-from stochad._base.limits import MOST_ROUNDS
-from stochad._base.saved import saved_array, saved_between
+from stochad._base import draws
+from stochad._base.checks import open_fraction, whole_number
 from stochad._base.seeds import Seed, key_from
-from stochad._base.types import Floats, Indices, State
-from stochad._core.base.lane import Memo
-from stochad._core.base.tally import Tally
-from stochad._core.loop import Loop
+from stochad._base.types import State
 from stochad.checkpoint import Saveable
-from stochad.checkpoint.names import passed_again
-from stochad.data.encoding import Batch, encode, source_of
-from stochad.data.frames import name_of
+from stochad.data.encoding import Batch
 from stochad.data.labels import Labels
 from stochad.data.schema import Schema
-from stochad.data.table import Table, as_row, as_table
-from stochad.lanes.epochs import ColdLane
-from stochad.lanes.experts import Panel
 from stochad.lanes.lineup import Lineup
-from stochad.lanes.mixing import Problem
-from stochad.lanes.settings import Settings
-from stochad.learners.decisions import Identity, unpacked
+from stochad.learners.delay import Delay
 from stochad.learners.frozen import FrozenModel
+from stochad.learners.lessons import Lessons
+from stochad.learners.predictor import Answers, Predictor
 from stochad.learners.results import Record
-from stochad.spaces.base import LaneSpace
 
-PREDICTED_BLOCK = 256  # rows between looks for Ctrl-C
-
-
-class Lessons(NamedTuple):
-    """The checked feedback for a batch. `memo` is what was served, for a lone row."""
-
-    given: Floats
-    labels: Indices
-    weights: Floats | None = None
-    memo: Memo | None = None
+Own = TypeVar("Own", bound=Predictor)
 
 
-class Learner(Saveable):
+class Learner(Saveable, draws.Drawing, Generic[Own]):
     """Public calls hold `_lock`, and check all their input before they change anything."""
 
-    _labels: Labels  # the outputs, which a subclass sets before `__init__`
+    _predictor_kind: ClassVar[type[Predictor]]
 
-    def __init__(
-        self,
-        settings: Settings,
-        loop: Loop,
-        experts: Sequence[Any] = (),
-        known_inputs: Any = None,
-        unlabelled: Any = None,
-    ) -> None:
-        self._settings = settings
-        self._loop = loop
-        self._lock = loop.lock
-        self._panel = Panel(experts)
-        if self._panel.experts:
-            loop.cursor = self._panel.row
-        self._lineup: Lineup | None = None
-        self._origin = 0  # a hash of the first row learned
-        self._first_schema = settings.recipe.first_schema()  # in force until a row is learned
-        self._schema = self._first_schema  # the one that the lanes are built for
-        if known_inputs is not None and unlabelled is not None:
-            raise ValueError("give known_inputs or unlabelled, and not both")
-        if known_inputs is not None:
-            settings.use("known_inputs=")
-        self._known = self._read_in_advance("known_inputs", known_inputs)
-        self._unlabelled = self._read_in_advance("unlabelled", unlabelled)
-        space = self._cold_space()
-        if self._schema.width and len(self._labels):
-            space.check_shape(self._schema.width, len(self._labels))
-
-    @abstractmethod
-    def _problem(self, width: int) -> Problem: ...
-
-    @abstractmethod
-    def _cold_space(self) -> LaneSpace: ...
-
-    @abstractmethod
-    def _in_units(self, loss: float, weight: float) -> float:
-        """A total of the loop's losses over rounds of this total weight, in the user's units."""
-
-    def _new_tallies(self, width: int) -> dict[str, Tally]:
-        """What a sure certificate rests on, if this learner can have one."""
-        return {}
-
-    @property
-    def _cold(self) -> ColdLane:
-        assert self._lineup is not None
-        return self._lineup.cold
+    def _start(self, predictor: Own, is_seeded: bool) -> None:
+        """Begin with this predictor, which is new or loaded."""
+        self._predictor = predictor
+        self._loop = predictor.loop
+        self._lock = predictor.lock
+        draws.note_seed(self, is_seeded)
 
     @property
     def space(self) -> Any:
         """The space that the learner was given."""
-        return self._settings.space
+        return self._predictor.space
 
     @property
     def rounds(self) -> int:
@@ -126,189 +63,106 @@ class Learner(Saveable):
 
     @property
     def schema(self) -> Schema:
-        """For the command line: how rows are read. A prediction never changes it."""
-        return self._schema if self._loop.rounds else self._first_schema
+        """For the command line: how rows are read."""
+        return self._predictor.schema
 
     @schema.setter
     def schema(self, schema: Schema) -> None:
-        if self._loop.rounds:
-            self._resize(schema)
-        else:
-            self._first_schema = schema
+        self._predictor.schema = schema
 
     def __repr__(self) -> str:
-        form = ".paper" if self._settings.paper else ""
-        return f"<{type(self).__name__}{form}({self.space!r}) after {self.rounds:,} rounds>"
-
-    def _read_in_advance(self, name: str, X: Any) -> Floats | None:
-        if X is None:
-            return None
-        try:
-            batch = encode(self._schema, as_table(X, name), learning=True, name=name)
-        except RowError as error:
-            raise ValueError(f"{name}, {error}") from None
-        if not len(batch.table):
-            raise ValueError(f"{name} has no rows")
-        self._schema = self._first_schema = batch.schema
-        return batch.table.copy()
+        return f"<{type(self).__name__}{repr(self._predictor).removeprefix(self.saved_as)}>"
 
     def _as_printed(self) -> None:
         """Turn a new learner into the paper's."""
-        self._settings.use(".paper")
-        self._settings.paper = True
-        for rows in (self._known, self._unlabelled):
+        predictor = self._predictor
+        settings = predictor.settings
+        settings.use(".paper")
+        settings.paper = True
+        for rows in (predictor.known, predictor.unlabelled):
             if rows is not None:
-                self._cold_space().check_budget(rows, len(self._labels), self._settings.max_experts)
-
-    def _resize(self, schema: Schema) -> None:
-        """Build the lanes for this schema and the outputs now known, or grow them."""
-        self._panel.labels, lineup = self._labels, self._lineup
-        shape = (schema.width, len(self._labels))
-        fits = lineup is not None and shape == (lineup.lane.width, lineup.lane.outputs)
-        if fits and schema == self._schema:
-            return
-        with uninterrupted():
-            if lineup is None or self._loop.rounds == 0:
-                self._cold_space().check_shape(*shape)
-                lineup = self._new_lineup(self._problem(schema.width))
-                self._loop.keep_tallies(self._new_tallies(schema.width))
-            elif not fits:
-                lineup.grow(*shape)
-                for tally in self._loop.tallies.values():
-                    tally.grow(*shape)
-            self._lineup = lineup
-            self._schema = self._panel.row.schema = schema
-            self._loop.attach(
-                self._loop.lane if fits and self.rounds else lineup.lane, schema.reader
-            )
-
-    def _new_lineup(self, problem: Problem) -> Lineup:
-        space, in_advance = self._cold_space(), (self._known, self._unlabelled)
-        problem = replace(problem, extras=self._loop.extras)
-        return Lineup(self._settings, problem, space, self._panel, self._loop.key, *in_advance)
+                outputs = len(predictor.labels)
+                predictor.cold_space().check_budget(rows, outputs, settings.max_experts)
 
     def _lineup_or_draft(self) -> Lineup:
         """Before the first row fixes the shape, the lanes are those for one feature."""
-        if self._lineup is not None:
-            return self._lineup
-        problem = self._problem(self._schema.width or 1)
-        return self._new_lineup(replace(problem, outputs=problem.outputs or 1))
+        predictor = self._predictor
+        if predictor.lineup is not None:
+            return predictor.lineup
+        problem = predictor.problem(predictor.built_schema.width or 1)
+        return predictor.new_lineup(replace(problem, outputs=problem.outputs or 1))
 
-    def _read_row(self, x: Any, learning: bool, schema: Schema | None = None) -> Batch:
-        try:
-            batch = encode(schema or self.schema, as_row(x), learning=learning, name="x")
-        except RowError as error:
-            raise RowError(self.rounds, error.cause) from None
-        self._warn_of_strangers(batch.given)
-        return batch
-
-    def _read_table(self, X: Any, learning: bool, schema: Schema | None = None) -> Batch:
-        batch = encode(schema or self.schema, as_table(X), learning=learning)
-        self._warn_of_strangers(batch.given)
-        return batch
-
-    def _labelled(self, table: Table, y: Any) -> Schema:
-        """The schema, with the name of the series `y` as its label's unless a feature has it."""
-        name = name_of(y)
-        return self.schema if name in table.first_names() else self.schema.with_label(name)
-
-    def _warn_of_strangers(self, table: Table) -> None:
-        """A dict may have gaps, but one that shares no name with all the rows before is a slip."""
-        schema = self._schema
-        if self.rounds < 2 or not any(one.always for one in schema.fields):
-            return
-        names = table.first_names()
-        if names and all(source_of(key, names) is None for key in schema.keys):
-            known = ", ".join(schema.titles()[:5])
-            warnings.warn(f"a row has none of the learned columns, such as {known}", stacklevel=5)
-
-    def _load_row_slow(self, x: Any, learning: bool = False) -> None:
-        """Make `x` the loop's row, where `_loop.read` could not. Only learning adds columns."""
-        batch = self._read_row(x, learning)
-        self._resize(self._schema_to_play(batch, learning))
-        self._load_from_batch(batch, 0)
-
-    def _schema_to_play(self, batch: Batch, learning: bool) -> Schema:
-        """Before the first round, a prediction's own columns stand in for the learner's."""
-        return batch.arrivals[0] if learning or not self.schema.width else self.schema
-
-    def _load_from_batch(self, batch: Batch, row: int) -> None:
-        self._loop.set_row(batch.table[row, : self._schema.width], batch.extras, row)
-        if (cursor := self._loop.cursor) is not None:
-            cursor.source, cursor.index = batch.given, row
-
-    def _rows_served_late(self, batch: Batch, schema: Schema) -> Iterator[tuple[Any, bool]]:
-        """Each row for the step calls, which read it as its table does, and if it has a label."""
-        with self._lock:
-            self.schema = schema.changed(batch.notation)
-        unlabelled = batch.given.unlabelled
-        for index in range(batch.given.count):
-            yield batch.given.row(index), unlabelled is None or not unlabelled[index]
+    def _teach(self, batch: Batch, lessons: Lessons, start: int, stop: int) -> list[Record]:
+        """Learn checked rows from `start` to `stop`. A subclass stops where its outputs grow."""
+        return self._play(batch, lessons, start, stop)
 
     def _play(self, batch: Batch, lessons: Lessons, start: int, stop: int) -> list[Record]:
-        """Play checked rows from `start` to `stop`."""
+        """The same for rows whose outputs are known. Under a delay there are no records."""
         if start == stop:
             return []
+        predictor, loop = self._predictor, self._loop
         edges = [start, *(row for row in batch.arrivals if start < row < stop), stop]
         records = []
         for first, last in pairwise(edges):
-            self._resize(batch.arrivals.get(first, self._schema))
-            rows = np.ascontiguousarray(batch.table[first:last, : self._schema.width])
-            if self._settings.paper:
-                self._cold.check_ahead(rows)
-            self._load_from_batch(batch, first)
+            if lessons.backlog is not None:
+                lessons.backlog.catch_up(loop)
+            predictor.fit(batch.arrivals.get(first, predictor.built_schema))
+            span = slice(first, last)
+            rows = np.ascontiguousarray(batch.table[span, : predictor.built_schema.width])
+            if predictor.settings.paper:
+                predictor.cold.check_ahead(rows)
             if self.rounds == 0:
-                self._origin = zlib.crc32(rows[0]) | 1
-            given, labels, weights, memo = lessons
-            visible = np.ascontiguousarray(given[first:last, : len(self._labels)])
-            weights = None if weights is None else weights[first:last]
+                predictor.origin = zlib.crc32(rows[0]) | 1
             gaps = batch.given.unlabelled
-            unlabelled = None if gaps is None else gaps[first:last].view(np.uint8)
-            played = self._loop.run(rows, visible, labels[first:last], weights, memo, unlabelled)
-            records.append(Record(*played))
-        self._loop.release_batch()
+            feedback = (
+                np.ascontiguousarray(lessons.given[span, : len(predictor.labels)]),
+                lessons.labels[span],
+                None if lessons.weights is None else lessons.weights[span],
+                None if gaps is None else gaps[span].view(np.uint8),
+            )
+            if lessons.backlog is None:
+                predictor.load_from_batch(batch, first)
+                memos = None if lessons.memos is None else lessons.memos[span]
+                records.append(Record(*loop.run(rows, *feedback, memos)))
+            else:
+                lessons.backlog.learn(loop, rows, batch.extras, batch.given, first, *feedback)
+        loop.release_batch()
         return records
 
-    def _predict_rows(self, X: Any, drawing: bool) -> tuple[Indices, Floats, Floats]:
-        """The draws, policies and forecasts for a table, in the lanes' order."""
-        outputs = len(self._labels)
-        batch = self._read_table(X, learning=False)
-        if not (rows := len(batch.table)) or not outputs:
-            return np.full(rows, -1), np.empty((rows, outputs)), np.empty((rows, outputs))
-        self._resize(self._schema_to_play(batch, learning=False))
-        self._load_from_batch(batch, 0)
-        table = np.ascontiguousarray(batch.table[:, : self._schema.width])
-        block = PREDICTED_BLOCK if self._settings.space_is_saved() else 1
-        try:
-            return self._loop.predict_rows(table, drawing, block)
-        finally:
-            self._loop.release_batch()
+    def _schema_after(self, delay: Delay | None) -> Schema:
+        """That by which to read rows that are learned after those which `delay` holds."""
+        if delay is None or delay.schema is None:
+            return self.schema
+        return replace(delay.schema, target=self.schema.target)
 
-    def _fitted_rows(self, X: Any, drawing: bool) -> tuple[Indices, Floats, Floats]:
-        """The same for a fitted model, which must be as good at any round as a frozen one."""
-        with self._lock, nullcontext() if self._lineup is None else self._cold.fitted():
-            return self._predict_rows(X, drawing)
+    def _play_late(
+        self, batch: Batch, lessons: Lessons, labels: Labels, delay: Delay, is_whole: bool
+    ) -> Answers:
+        """What was served. Unless the batch `is_whole`, its last rows are left in `delay`."""
+        answers = delay.play(self._predictor, batch, lessons, labels, self._teach)
+        if is_whole:
+            delay.finish(self._teach)
+        return answers
 
-    def _identity(self) -> Identity:
-        settings = self._settings
-        marks = self.saved_as, type(self.space).__name__, settings.warm, len(self._panel.experts)
-        words = repr((*marks, self._loop.key)).encode()
-        return Identity(zlib.crc32(words), self._origin if self.rounds else 0)
-
-    def _memo_of(self, decision: Any) -> Memo | None:
-        if decision is None:
-            return None
-        return unpacked(decision, self._identity(), self._lineup)
+    def finish_delay(self, delay: Delay) -> None:
+        """For the command line: learn the rows that `delay` still holds."""
+        with self._lock:
+            delay.finish(self._teach)
 
     def reseed(self, seed: Seed = None) -> None:
-        """Make new draws from here on. Call it in each loaded or forked copy that serves.
+        """Make new draws from here on.
 
         Args:
-            seed: A whole number fixes the draws. None takes them from the operating system.
+            seed: A whole number fixes the draws, in copies too. With None they come from the
+                operating system, and afresh in each loaded, copied or forked learner.
         """
         key = key_from(seed)
         with self._lock:
-            self._loop.reseed(key)
+            self._draw_from(key)
+            draws.note_seed(self, seed is not None)
+
+    def _draw_from(self, key: int) -> None:
+        self._predictor.draw_from(key)
 
     def freeze(self, seed: Seed = None) -> FrozenModel:
         """A model to ship, which predicts and no longer learns. The learner is unchanged.
@@ -322,29 +176,7 @@ class Learner(Saveable):
         Raises:
             ValueError: Nothing has been learned, or the learner mixes in your own models.
         """
-        return FrozenModel.of(self, self._panel.experts, seed, self._frozen_parts)
-
-    def _frozen_parts(self) -> tuple[State, State]:
-        with self._lock:
-            assert self._lineup is not None
-            member = self._lineup.member_to_freeze()
-            lane = {"member": member, "state": self._lineup.frozen_lane(member).frozen_state()}
-            state = self._state()
-        state |= dict.fromkeys(("lane", "redundancy", "weights", "known_inputs", "unlabelled"))
-        state |= {"tallies": {}, "rounds": 0, "loss": 0.0, "origin": 0}
-        state["settings"]["history"] = 1
-        if callable(self._settings.eta):
-            state["settings"]["eta"] = 1.0  # no epoch will start again
-        return state, lane
-
-    def play_frozen(self, lane_state: State, rounds: int) -> None:
-        """For `FrozenModel`: make a new learner answer as the frozen one. It must not learn."""
-        self._resize(self._schema)
-        assert self._lineup is not None
-        lane = self._lineup.frozen_lane(lane_state["member"])
-        lane.restore(lane_state["state"])
-        self._loop.attach(lane, self._schema.reader)
-        self._loop.rounds = whole_number("rounds", rounds, 1, MOST_ROUNDS)
+        return FrozenModel.of(self._predictor, self._predictor.panel.experts, seed)
 
     def guarantee(self) -> str:
         """What is proved of this learner's regret, and whether a budget has weakened it so far.
@@ -352,11 +184,12 @@ class Learner(Saveable):
         Returns:
             A few sentences.
         """
+        predictor = self._predictor
         with self._lock:
             lineup = self._lineup_or_draft()
-            if self._schema.width or lineup.recipe is self._settings.recipe:
+            if predictor.built_schema.width or lineup.recipe is predictor.settings.recipe:
                 return guarantees.guarantee(lineup, self.rounds)
-            narrow, wide = (self._new_lineup(self._problem(width)) for width in (2, 3))
+            narrow, wide = (predictor.new_lineup(predictor.problem(width)) for width in (2, 3))
             return guarantees.either(narrow, wide)
 
     def certificate(self, alpha: float = 0.05) -> guarantees.Certificate:
@@ -373,9 +206,10 @@ class Learner(Saveable):
                 your own and the bound needs `lipschitz=`.
         """
         alpha = open_fraction("alpha", alpha)
+        predictor = self._predictor
         with self._lock:
-            lineup, columns = self._lineup_or_draft(), self._schema.titles()
-            return guarantees.certify(lineup, self._loop, alpha, self._in_units, columns)
+            lineup, columns = self._lineup_or_draft(), predictor.built_schema.titles()
+            return guarantees.certify(lineup, self._loop, alpha, predictor.in_units, columns)
 
     def leaders(self, count: int = 5) -> list[tuple[float, str]]:
         """The hypotheses or lanes that now carry the most weight, as (weight, description).
@@ -393,77 +227,34 @@ class Learner(Saveable):
         with self._lock:
             if self.rounds == 0:
                 return []
-            return self._loop.lane.leaders(count, self._schema.titles(), self._labels.values)
+            labels = self._predictor.labels.values
+            return self._loop.lane.leaders(count, self.schema.titles(), labels)
 
     def supplied_objects(self) -> dict[str, Any]:
-        supplied: dict[str, Any] = {
-            "experts": [expert.model for expert in self._panel.experts],
-            "columns": self.columns,
-        }
-        if callable(self._settings.eta):
-            supplied["eta"] = self._settings.eta
-        return supplied if self._settings.space_is_saved() else supplied | {"space": self.space}
+        return self._predictor.supplied_objects()
 
     def saved_state(self) -> State:
         with self._lock:
-            return self._state()
+            return {
+                "predictor": self._predictor.state(),
+                "loop": self._loop.state(),
+                "is_seeded": draws.is_seeded(self),
+            }
 
-    def _state(self) -> State:
-        """A subclass adds its own attributes."""
-        loop = self._loop
-        tallies = loop.tallies if self.rounds else {}
-        return {
-            "draw_key": loop.draw_key,
-            "origin": self._identity().origin,
-            "tallies": {name: tally.state() for name, tally in tallies.items()},
-            "redundancy": loop.redundancy.state(),
-            "weights": np.r_[loop.weight, loop.unit, loop.units] if loop.weighted else None,
-            "settings": self._settings.state(),
-            "experts": len(self._panel.experts),
-            "key": self._loop.key,
-            "rounds": self.rounds,
-            "draws": self._loop.draws,
-            "loss": self._loop.loss,
-            "schema": self.schema.state(),
-            "known_inputs": self._known,
-            "unlabelled": self._unlabelled,
-            "lane": self._loop.lane.state() if self.rounds else None,
-        }
-
-    def _restore_shared(self, state: State, supplied: Mapping[str, Any], loop: Loop) -> None:
-        """Stands in for `__init__`, once the subclass has restored its own attributes."""
-        experts = passed_again(supplied, "experts", "your models") if state["experts"] else []
-        if len(experts) != state["experts"]:
-            raise ValueError(f"it mixed {state['experts']} experts, but {len(experts)} were passed")
-        Learner.__init__(self, Settings.restore(state["settings"], supplied), loop, experts)
-        self._known, self._unlabelled = (
-            None if state[name] is None else saved_array(state, name, None, None, finite=False)
-            for name in ("known_inputs", "unlabelled")
-        )
-        if any(rows is not None and not rows.size for rows in (self._known, self._unlabelled)):
-            raise ValueError("the rows given in advance are empty")
-        self._schema = self._first_schema = self._schema.restored(state["schema"], supplied)
-        if state["lane"] is not None:
-            self._resize(self._schema)
-            loop.lane.restore(state["lane"])
-            # A tally proves nothing unless it has seen every round.
-            loop.keep_tallies({name: loop.tallies[name] for name in state["tallies"]})
-            for name, tally in loop.tallies.items():
-                tally.restore(state["tallies"][name])
-        loop.rounds = whole_number("rounds", state["rounds"], 0, MOST_ROUNDS)
-        loop.draws = whole_number("draws", state["draws"], 0, MOST_ROUNDS)
-        loop.loss = finite_number("loss", state["loss"])
-        self._origin = whole_number("origin", state["origin"], 0, 2**32 - 1)
-        if state["draw_key"] != loop.key:
-            loop.reseed(state["draw_key"])
-        if state["redundancy"] is not None:
-            loop.redundancy.restore(state["redundancy"])
-        loop.weighted = state["weights"] is not None
-        if loop.weighted:
-            loop.weight, loop.unit, *loop.units = saved_between(state, "weights", 0, 1e300, None)
-        elif loop.rounds:
-            loop.weight, loop.unit, loop.units = loop.rounds, 1, [0, 1]
+    @classmethod
+    def from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
+        if unknown := state.keys() - {"predictor", "loop", "is_seeded"}:
+            raise ValueError(f"it holds an unknown part, {min(unknown)!r}")
+        saved = state["loop"]
+        predictor: Any = cls._predictor_kind.restored(state["predictor"], supplied, saved["key"])
+        learner = cls.__new__(cls)
+        learner._start(predictor, state["is_seeded"] is True)
+        loop = predictor.loop
+        if saved["lane"] is not None:
+            predictor.fit(predictor.schema)
+        loop.restore(saved)
         # Auto rests its cold lane while that is far behind, so the lane may have fewer rounds.
-        played = 0 if self._lineup is None else self._cold.rounds
+        played = 0 if predictor.lineup is None else predictor.cold.rounds
         if played > loop.rounds or (loop.rounds and not played and not loop.weighted):
             raise ValueError("its counts of rounds disagree")
+        return learner

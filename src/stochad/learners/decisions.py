@@ -1,24 +1,28 @@
-"""What was served for a row, kept until its label comes."""
+"""What was served for a row, in a form that can wait outside the learner."""
 
 from __future__ import annotations
 
 import struct
 import zlib
-from collections import deque
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, overload
 
-from stochad._base.checks import whole_number
+import numpy as np
+from numpy.typing import NDArray
+
 from stochad._base.types import Floats
 from stochad._core.base.lane import Memo
 from stochad.checkpoint.migrations import decisions as older
 from stochad.lanes.lineup import Lineup
 
 _MAGIC = b"sdd2"
-_HEADER = struct.Struct("<4sIIqii")  # magic, the two marks of an Identity, rounds, choice, outputs
+# After the magic: an Identity, the row's reading and fingerprint, and the memo's rounds, serial
+# number, choice and outputs. Its forecast, policy and values follow.
+_HEADER = struct.Struct("<4sIIIIQqqii")
 _CHECKSUM = struct.Struct("<I")
+_DAMAGED = "the decision is damaged or cut short"
+_LARGEST_VIEW = 1e9  # of a class, in log odds
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,68 +47,130 @@ class Decision:
 
 
 class Identity(NamedTuple):
-    """What a learner and its saved copies share: hashes of its settings and of its first row."""
+    """Hashes of what a learner shares with its saved copies and its frozen models."""
 
     settings: int
-    origin: int  # 0 until it has learned a row
+    origin: int  # its first row; 0 until it has learned one
+    purpose: int  # its classes or its loss
 
 
-def packed(memo: Memo, owner: Identity) -> bytes:
+@dataclass(frozen=True, eq=False)
+class Served(Sequence[Decision]):
+    """What `decide_many` served. `served[i]` is the `Decision` for row i.
+
+    Attributes:
+        predictions: With shape (rows,), as from `predict_many`.
+        probabilities: With shape (rows, classes), as from `predict_proba_many`. None in regression.
+        policies: The distributions that the predictions were drawn from. None in regression.
+        classes: The class of each column of those two.
+        expired: How many older rows were dropped to make room for these.
+    """
+
+    predictions: NDArray[Any]
+    probabilities: Floats | None
+    policies: Floats | None
+    classes: tuple[Hashable, ...]
+    expired: int
+    _memos: list[Memo] = field(repr=False)
+    _fingerprints: list[int] = field(repr=False)
+    _owner: Identity = field(repr=False)
+    _reading: int = field(repr=False)
+
+    def __len__(self) -> int:
+        return len(self._memos)
+
+    @overload
+    def __getitem__(self, row: int) -> Decision: ...
+    @overload
+    def __getitem__(self, row: slice) -> list[Decision]: ...
+    def __getitem__(self, row: int | slice) -> Decision | list[Decision]:
+        if isinstance(row, slice):
+            return [self[index] for index in range(len(self))[row]]
+        content = packed(self._memos[row], self._fingerprints[row], self._owner, self._reading)
+        forecast = None if self.probabilities is None else self.probabilities[row]
+        policy = None if self.policies is None else self.policies[row]
+        return Decision(self.predictions.item(row), forecast, policy, self.classes, content)
+
+
+class Outcomes(NamedTuple):
+    """What became of the outcomes given to `learn_outcomes`.
+
+    Attributes:
+        learned: Those that were learned.
+        repeated: Those whose id had been learned, earlier or in the same call.
+        unknown: Those whose id was never served, or had expired.
+    """
+
+    learned: int
+    repeated: int
+    unknown: int
+
+
+class Ticket(NamedTuple):
+    """A decision as the loop takes it, and the hash of the schema that its row was read by."""
+
+    memo: Memo
+    reading: int
+
+    def is_for_another_row(self, fingerprint: int, reading: int) -> bool:
+        """A row that is read by other rules may well come out otherwise, so nothing is known."""
+        return reading == self.reading and self.memo.fingerprint not in (0, fingerprint)
+
+
+def packed(memo: Memo, fingerprint: int, owner: Identity, reading: int) -> bytes:
     forecast = memo.forecast
-    numbers = forecast + memo.values
-    body = _HEADER.pack(_MAGIC, *owner, memo.rounds, memo.choice, len(forecast))
+    numbers = forecast + memo.policy + memo.values
+    body = _HEADER.pack(
+        _MAGIC, *owner, reading, fingerprint, memo.rounds, memo.serial, memo.choice, len(forecast)
+    )
     body += struct.pack(f"<{len(numbers)}d", *numbers)
     return body + _CHECKSUM.pack(zlib.crc32(body))
 
 
-def unpacked(decision: Any, owner: Identity, lineup: Lineup | None) -> Memo:
+def unpacked(decision: Any, owner: Identity, lineup: Lineup | None, is_regression: bool) -> Ticket:
     if not isinstance(decision, Decision | bytes | bytearray | memoryview):
         kind = type(decision).__name__
         raise ValueError(f"decision must be what decide returned, or its bytes, not a {kind}")
     content = bytes(decision)
     body, checksum = content[: -_CHECKSUM.size], content[-_CHECKSUM.size :]
-    count, spare = divmod(len(body) - _HEADER.size, 8)
-    is_sound = count >= 0 and not spare and checksum == _CHECKSUM.pack(zlib.crc32(body))
-    if not is_sound or body[:4] not in (_MAGIC, older.MAGIC):
-        raise ValueError("the decision is damaged or cut short")
-    magic, settings, origin, rounds, choice, outputs = _HEADER.unpack_from(body)
-    if settings != owner.settings or origin not in (0, owner.origin):
+    if checksum != _CHECKSUM.pack(zlib.crc32(body)):
+        raise ValueError(_DAMAGED)
+    try:
+        if body.startswith(older.MAGIC):
+            body = _upgraded(body, owner, lineup)
+        magic, *marks, reading, fingerprint, rounds, serial, choice, outputs = _HEADER.unpack_from(
+            body
+        )
+        numbers = np.frombuffer(body, "<f8", offset=_HEADER.size)
+    except (struct.error, ValueError):
+        raise ValueError(_DAMAGED) from None
+    if magic != _MAGIC or rounds < 0 or not _is_sound(numbers, outputs, rounds, is_regression):
+        raise ValueError(_DAMAGED)
+    if Identity(*marks) not in (owner, owner._replace(origin=0)):
         raise ValueError("the decision was made by another learner")
-    numbers = struct.unpack_from(f"<{count}d", body, _HEADER.size)
+    values = numbers.tolist()
+    forecast, policy = values[:outputs], values[outputs : 2 * outputs]
+    memo = Memo(rounds, choice, forecast, policy, values[2 * outputs :], serial, fingerprint)
+    return Ticket(memo, reading)
+
+
+def _is_sound(numbers: Floats, outputs: int, rounds: int, is_regression: bool) -> bool:
+    if not 0 <= 2 * outputs <= len(numbers):
+        return False
+    if is_regression:
+        abstains = np.isnan(numbers) & (rounds == 0)  # as a lane does until it has a target
+        return outputs == 1 and not abstains[:2].any() and (np.isfinite(numbers) | abstains).all()
+    is_bounded = np.abs(numbers).max(initial=0) < _LARGEST_VIEW
+    return bool(is_bounded and np.abs(numbers[: 2 * outputs] - 0.5).max(initial=0) < 0.501)
+
+
+def _upgraded(body: bytes, owner: Identity, lineup: Lineup | None) -> bytes:
+    """A decision of format 1 said nothing of its row or its policy."""
+    _, settings, origin, rounds, choice, outputs = older.HEADER.unpack_from(body)
+    numbers = np.frombuffer(body, "<f8", offset=older.HEADER.size).tolist()
     forecast, values = numbers[:outputs], numbers[outputs:]
-    if magic == older.MAGIC and lineup is not None and lineup.kind == "classify":
-        space, lanes = type(lineup.settings.space).__name__, len(lineup.members)
-        values = older.upgraded(values, forecast, space, lanes)
-    return Memo(rounds, choice, forecast, values)
-
-
-class Backlog:
-    """Holds each row's lesson back until `delay` more rows have been served."""
-
-    def __init__(self, delay: int) -> None:
-        self.delay = whole_number("delay", delay, 0)
-        self._lessons: deque[Callable[[], None]] = deque()
-
-    def add(self, lesson: Callable[[], None]) -> None:
-        self._lessons.append(lesson)
-        if len(self._lessons) > self.delay:
-            self._lessons.popleft()()
-
-    def flush(self) -> None:
-        while self._lessons:
-            self._lessons.popleft()()
-
-
-def is_late(delay: int | Backlog) -> bool:
-    return isinstance(delay, Backlog) or whole_number("delay", delay, 0) > 0
-
-
-@contextmanager
-def backlog_for(delay: int | Backlog) -> Iterator[Backlog]:
-    """One that is emptied at the end, or the command line's own, which outlasts its batches."""
-    if isinstance(delay, Backlog):
-        yield delay
-    else:
-        backlog = Backlog(delay)
-        yield backlog
-        backlog.flush()
+    if lineup is not None and lineup.kind == "classify":
+        space = type(lineup.settings.space).__name__
+        values = list(older.upgraded(values, forecast, space, len(lineup.members)))
+    memo = Memo(rounds, choice, forecast, forecast, values)
+    return packed(memo, 0, Identity(settings, origin, owner.purpose), 0)[: -_CHECKSUM.size]

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from stochad._base import draws
 from stochad._base.checks import (
     RowError,
     finite_number,
@@ -29,7 +30,7 @@ from stochad.learners.results import BanditRun
 MAX_ACTIONS = 2**20
 
 
-class Exp4(Saveable, saved_as="Exp4"):
+class Exp4(Saveable, draws.Drawing, saved_as="Exp4"):
     """Bandit learning from experts that are only columns in a table of advice.
 
     One round's advice is an action index for each expert, or an (experts, actions) array whose
@@ -75,15 +76,15 @@ class Exp4(Saveable, saved_as="Exp4"):
         if self._gamma is not None and not 0 <= self._gamma <= 1:
             raise ValueError(f"gamma must lie between 0 and 1, not {gamma!r}")
         self._loss_range = number_range("loss_range", loss_range)
-        self._start(key_from(seed))
         self._lock = Lock()
-
-    def _start(self, key: int) -> None:
-        self._key = key
+        draws.note_seed(self, seed is not None)
         eta, gamma = (-1.0 if value is None else value for value in (self._eta, self._gamma))
         self._kernel = Exp4Kernel(
-            self._experts, self._actions, eta, gamma, self._ix, self._loss_range, key
+            self._experts, self._actions, eta, gamma, self._ix, self._loss_range, key_from(seed)
         )
+
+    def _draw_from(self, key: int) -> None:
+        self._kernel.key = key
 
     def __repr__(self) -> str:
         return f"Exp4({self._experts}, {self._actions}, eta={self._eta}, ix={self._ix})"
@@ -240,7 +241,8 @@ class Exp4(Saveable, saved_as="Exp4"):
                 "ix": self._ix,
                 "gamma": self._gamma,
                 "loss_range": list(self._loss_range),
-                "key": self._key,
+                "key": self._kernel.key,
+                "is_seeded": draws.is_seeded(self),
                 "rounds": self._kernel.rounds,
                 "draws": self._kernel.draws,
                 "totals": self._kernel.totals(),
@@ -253,7 +255,8 @@ class Exp4(Saveable, saved_as="Exp4"):
         bandit = cls(len(totals), **settings)
         if totals.min() < 0 or totals.max() > 1e200:
             raise ValueError("the saved totals are not ones that Exp4 can have")
-        bandit._start(whole_number("key", state["key"], 0, 2**64 - 1))
-        rounds, draws = (whole_number(k, state[k], 0, MOST_ROUNDS) for k in ("rounds", "draws"))
-        bandit._kernel.restore(totals, rounds, draws)
+        bandit._draw_from(whole_number("key", state["key"], 0, 2**64 - 1))
+        draws.note_seed(bandit, state["is_seeded"] is True)
+        counts = (whole_number(name, state[name], 0, MOST_ROUNDS) for name in ("rounds", "draws"))
+        bandit._kernel.restore(totals, *counts)
         return bandit

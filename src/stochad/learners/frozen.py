@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 import itertools
-import os
 from collections import deque
 from collections.abc import Callable, Hashable, Mapping, Sized
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from stochad._base import draws
 from stochad._base.checks import whole_number
 from stochad._base.seeds import Seed, key_from
 from stochad._base.types import Floats, State
-from stochad.checkpoint import KINDS, Saveable
+from stochad.checkpoint import Saveable
 from stochad.checkpoint import file as checkpoint_file
 from stochad.data.schema import Schema
+from stochad.learners.decisions import Decision, Served
+from stochad.learners.items import ItemPredictor
+from stochad.learners.predictors import ActionPredictor, ClassPredictor, TargetPredictor
+
+Answer = TypeVar("Answer")
+_PREDICTORS: dict[str, Any] = {
+    kind.kind: kind for kind in (ActionPredictor, ClassPredictor, ItemPredictor, TargetPredictor)
+}
 
 
-class FrozenModel(Saveable, saved_as="FrozenModel"):
+class FrozenModel(Saveable, draws.Drawing, saved_as="FrozenModel"):
     """What `freeze` returns. It has its learner's predicting calls, and `save`.
 
     No call waits for another: threads that overlap each get a working copy, made on demand.
@@ -29,27 +37,26 @@ class FrozenModel(Saveable, saved_as="FrozenModel"):
     """
 
     def __init__(self, state: State, supplied: Mapping[str, Any], key: int | None) -> None:
-        self._state, self._supplied = state, dict(supplied)
+        self._state = state
+        self._supplied = dict(supplied)
         self._key = key
         self._copies = itertools.count()
-        self._process = os.getpid()
         self._first = self._new_copy()
         self._idle = deque([self._first])
         self.rounds: int = self._first.rounds
+        draws.note_seed(self, key is not None)
 
     @classmethod
-    def of(
-        cls, learner: Any, experts: Sized, seed: Seed, parts: Callable[[], tuple[State, State]]
-    ) -> Self:
-        """For `freeze`. `parts` gives a state to load, and one for its `play_frozen`."""
+    def of(cls, predictor: Any, experts: Sized, seed: Seed) -> Self:
+        """For `freeze`."""
         key = None if seed is None else key_from(seed)
         if len(experts):
             raise ValueError("a learner with experts= cannot be frozen: they may go on changing")
-        if not learner.rounds:
+        if not predictor.rounds:
             raise ValueError("there is nothing to freeze: no row has been learned")
-        state, lane = parts()
-        model = {"kind": learner.saved_as, "learner": state, "lane": lane, "rounds": learner.rounds}
-        return cls(model, learner.supplied_objects(), key)
+        state, lane = predictor.frozen_parts()
+        model = {"kind": predictor.kind, "learner": state, "lane": lane, "rounds": predictor.rounds}
+        return cls(model, predictor.supplied_objects(), key)
 
     @property
     def kind(self) -> str:
@@ -72,31 +79,34 @@ class FrozenModel(Saveable, saved_as="FrozenModel"):
         return self._first.loss_range
 
     def _new_copy(self) -> Any:
-        learner: Any = KINDS[self._state["kind"]].from_saved_state(
-            self._state["learner"], self._supplied
-        )
-        learner.play_frozen(self._state["lane"], self._state["rounds"])
-        spawn_key = (next(self._copies),)
-        learner.reseed(np.random.SeedSequence(self._key, spawn_key=spawn_key))
-        return learner
+        state = self._state
+        kind = _PREDICTORS[state["kind"]]
+        predictor = kind.frozen(state["learner"], state["lane"], state["rounds"], self._supplied)
+        seed = np.random.SeedSequence(self._key, spawn_key=(next(self._copies),))
+        predictor.draw_from(key_from(seed))
+        return predictor
 
-    def _call(self, method: str, *arguments: Any) -> Any:
-        if not hasattr(self._first, method):
-            raise AttributeError(f"a frozen {self._state['kind']} has no {method}")
-        if self._process != os.getpid() and self._key is None:
-            self._process, self._idle = os.getpid(), deque()  # a fork must not repeat draws
+    def _draw_from(self, key: int) -> None:
+        for number, predictor in enumerate(self._idle):
+            predictor.draw_from(key ^ number)
+
+    def _ask(self, question: Callable[[Any], Answer]) -> Answer:
         idle = self._idle
         try:
-            learner = idle.pop()
+            predictor = idle.pop()
         except IndexError:
-            learner = self._new_copy()
+            predictor = self._new_copy()
         try:
-            return getattr(learner, method)(*arguments)
+            return question(predictor)
+        except AttributeError as error:
+            if error.obj is not predictor:
+                raise
+            raise AttributeError(f"a frozen {self.kind} has no {error.name}") from None
         finally:
-            idle.append(learner)
+            idle.append(predictor)
 
     def __repr__(self) -> str:
-        return f"<frozen {repr(self._first)[1:]}"
+        return f"<frozen {self._first!r}>"
 
     @property
     def classes(self) -> tuple[Hashable, ...]:
@@ -111,12 +121,12 @@ class FrozenModel(Saveable, saved_as="FrozenModel"):
     @property
     def columns(self) -> tuple[Hashable, ...] | None:
         """The names of the features, in the order that an array must have, or None."""
-        return self._first.columns
+        return self.schema.names
 
     @property
     def width(self) -> int:
         """How many features a row has."""
-        return self._first.width
+        return len(self.schema.fields) or self.schema.width
 
     @property
     def schema(self) -> Schema:
@@ -138,7 +148,7 @@ class FrozenModel(Saveable, saved_as="FrozenModel"):
         Returns:
             A classifier's draw, or a regressor's prediction.
         """
-        return self._call("predict", x)
+        return self._ask(lambda predictor: predictor.predict(x))
 
     def predict_proba(self, x: Any) -> Floats:
         """Forecast one row's label.
@@ -149,7 +159,7 @@ class FrozenModel(Saveable, saved_as="FrozenModel"):
         Returns:
             A probability for each of `classes`.
         """
-        return self._call("predict_proba", x)
+        return self._ask(lambda predictor: predictor.predict_proba(x))
 
     def policy(self, x: Any, items: Any = None) -> Floats:
         """Give the distribution that the model draws from.
@@ -161,7 +171,9 @@ class FrozenModel(Saveable, saved_as="FrozenModel"):
         Returns:
             A probability for each class, action or item.
         """
-        return self._call("policy", x, *[items] * (self.kind == "Recommender"))
+        if isinstance(self._first, ItemPredictor):
+            return self._ask(lambda predictor: predictor.policy(x, items))
+        return self._ask(lambda predictor: predictor.policy(x))
 
     def choose(self, x: Any, items: Any = None) -> tuple[Any, float]:
         """Draw a bandit's action, or a recommender's item.
@@ -173,7 +185,9 @@ class FrozenModel(Saveable, saved_as="FrozenModel"):
         Returns:
             The draw, and the probability that it had.
         """
-        return self._call("choose", x, *[items] * (self.kind == "Recommender"))
+        if isinstance(self._first, ItemPredictor):
+            return self._ask(lambda predictor: predictor.choose(x, items))
+        return self._ask(lambda predictor: predictor.choose(x))
 
     def predict_many(self, X: Any) -> NDArray[Any]:
         """Call `predict` on each row.
@@ -184,7 +198,7 @@ class FrozenModel(Saveable, saved_as="FrozenModel"):
         Returns:
             An array of shape (rows,).
         """
-        return self._call("predict_many", X)
+        return self._ask(lambda predictor: predictor.predict_many(X))
 
     def predict_proba_many(self, X: Any) -> Floats:
         """Call `predict_proba` on each row.
@@ -195,11 +209,33 @@ class FrozenModel(Saveable, saved_as="FrozenModel"):
         Returns:
             An array of shape (rows, classes).
         """
-        return self._call("predict_proba_many", X)
+        return self._ask(lambda predictor: predictor.predict_proba_many(X))
+
+    def decide(self, x: Any) -> Decision:
+        """Predict one row. The learner that was frozen takes the result with the row's label.
+
+        Args:
+            x: The row.
+
+        Returns:
+            The prediction and any forecast.
+        """
+        return self._ask(lambda predictor: predictor.decide(x))
+
+    def decide_many(self, X: Any) -> Served:
+        """Call `decide` on each row.
+
+        Args:
+            X: A table.
+
+        Returns:
+            The predictions and any forecasts, and a decision for each row.
+        """
+        return self._ask(lambda predictor: predictor.decide_many(X))
 
     def policy_many(self, X: Any) -> Floats:
         """For `evaluate`: `policy` for each row."""
-        return self._call("policy_many", X)
+        return self._ask(lambda predictor: predictor.policy_many(X))
 
     def supplied_objects(self) -> dict[str, Any]:
         return self._supplied

@@ -5,47 +5,18 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
-import numpy as np
-
-from stochad._base.checks import as_number, number_range, plain, whole_number
-from stochad._base.limits import MOST_ROUNDS
+from stochad._base import draws
+from stochad._base.checks import as_number, plain
 from stochad._base.seeds import Seed, key_from
 from stochad._base.types import Floats, State
-from stochad._core.auto.recommender import RewardModel, draw
-from stochad._core.base.lock import Lock
 from stochad.checkpoint import Saveable
-from stochad.checkpoint.names import passed_again
 from stochad.data.offers import encoded, offered_ids
 from stochad.data.schema import Schema
-from stochad.lanes import auto_parameters
-from stochad.lanes.parameters import (
-    DEVIATIONS,
-    RATIO,
-    SHARE,
-    TUNED,
-    VARIANCE,
-    WEIGHTS,
-    ParameterTable,
-    checked_parameters,
-)
-from stochad.lanes.policies import PolicyMix
 from stochad.learners.frozen import FrozenModel
-
-TABLE: ParameterTable = [
-    ("weights", 2**21, WEIGHTS, TUNED),  # hashed, for all the items together
-    ("id_prior", 0.2, VARIANCE, TUNED),  # of an item's own log odds at first
-    ("term_prior", 0.2, VARIANCE, TUNED),  # of a feature's weight
-    ("product_prior", 0.1, VARIANCE, TUNED),  # of a context's feature times an item's
-    ("id_product_prior", 0.3, VARIANCE, TUNED),  # of a context's feature times an id
-    ("slow_drift", 1e-6, SHARE, TUNED),  # of the prior, regained at each use in two models,
-    ("fast_drift", 2e-3, SHARE, TUNED),  # and in the other two
-    ("switch_chance", 1e-4, SHARE, TUNED),  # each round, that another model becomes the best
-    ("optimism", 1.0, DEVIATIONS, TUNED),  # added to an item's own log odds
-    ("gamma_scale", 3.0, RATIO, TUNED),  # how fast inverse gap weighting stops exploring
-]
+from stochad.learners.items import ItemPredictor
 
 
-class Recommender(Saveable, saved_as="Recommender"):
+class Recommender(Saveable, draws.Drawing, saved_as="Recommender"):
     """Chooses one of the items on offer, and learns from its reward.
 
     One model predicts reward from the context, the item's id and features, and their products, so
@@ -78,34 +49,30 @@ class Recommender(Saveable, saved_as="Recommender"):
         reward_range: tuple[float, float] = (0.0, 1.0),
         experts: Sequence[Any] = (),
     ) -> None:
-        self._range = number_range("reward_range", reward_range)
-        self._mix, self._lock = PolicyMix(experts), Lock()
-        self._key, self._draws = key_from(seed), 0
-        self.schema = Schema("auto", grows=True)
-        self._build({})
+        self._predictor = ItemPredictor(key_from(seed), reward_range, experts, {})
+        draws.note_seed(self, seed is not None)
 
-    def _build(self, saved: Mapping[str, Any]) -> None:
-        self._parameters = checked_parameters(TABLE, saved)
-        self._model = RewardModel(self._parameters, checked_parameters(auto_parameters.TABLE, {}))
+    @property
+    def schema(self) -> Schema:
+        """For the command line: how contexts are read."""
+        return self._predictor.schema
+
+    @schema.setter
+    def schema(self, schema: Schema) -> None:
+        self._predictor.schema = schema
 
     @property
     def rounds(self) -> int:
         """How many rewards have been learned."""
-        return self._model.rounds
+        return self._predictor.rounds
 
     @property
     def reward_range(self) -> tuple[float, float]:
         """The least and the greatest reward."""
-        return self._range
+        return self._predictor.reward_range
 
     def __repr__(self) -> str:
-        return f"<Recommender after {self.rounds:,} rounds>"
-
-    def _policy(self, x: Any, items: Any, ids: list[Hashable]) -> list[float]:
-        own = self._model.policy(encoded(self.schema, x, ids, items))[0]
-        if not self._mix.experts:
-            return own
-        return np.minimum(self._mix.weights() @ self._mix.advice(own, x, items, ids), 1).tolist()
+        return f"<{self._predictor!r}>"
 
     def policy(self, x: Any, items: Any) -> Floats:
         """The distribution that `choose` draws from. It changes nothing.
@@ -120,8 +87,7 @@ class Recommender(Saveable, saved_as="Recommender"):
         Raises:
             ValueError: The offer is empty, too large or repeats an id, or a cell is not valid.
         """
-        with self._lock:
-            return np.array(self._policy(x, items, offered_ids(items)))
+        return self._predictor.policy(x, items)
 
     def choose(self, x: Any, items: Any) -> tuple[Any, float]:
         """Draw an item to show.
@@ -136,11 +102,7 @@ class Recommender(Saveable, saved_as="Recommender"):
         Raises:
             ValueError: The offer is empty, too large or repeats an id, or a cell is not valid.
         """
-        with self._lock:
-            chances = self._policy(x, items, ids := offered_ids(items))
-            place = draw(chances, self._key, self.rounds, self._draws)
-            self._draws += 1
-            return ids[place], chances[place]
+        return self._predictor.choose(x, items)
 
     def learn(self, x: Any, item: Any, reward: float, probability: float, items: Any) -> None:
         """Learn one reward. It may come late, out of order, or from another policy's log.
@@ -155,7 +117,8 @@ class Recommender(Saveable, saved_as="Recommender"):
         Raises:
             ValueError: An argument is not valid, or the item was not offered. Nothing has changed.
         """
-        (low, high), ids = self._range, offered_ids(items)
+        predictor, ids = self._predictor, offered_ids(items)
+        low, high = predictor.reward_range
         number, chance = as_number(reward), as_number(probability)
         if not isinstance(item, Hashable) or item not in ids:
             raise ValueError(f"the item {plain(item)!r} was not among those offered")
@@ -166,14 +129,14 @@ class Recommender(Saveable, saved_as="Recommender"):
         if chance is None or not 0 < chance <= 1:
             raise ValueError(f"the probability is {plain(probability)!r}; it must be in (0, 1]")
         place, scaled = ids.index(item), (number - low) / (high - low)
-        with self._lock:
+        with predictor.lock:
             shown = encoded(self.schema, x, [ids[place]], items)
-            if self._mix.experts:
-                own, expected = self._model.policy(encoded(self.schema, x, ids, items))
-                advice = self._mix.advice(own, x, items, ids)
-                self._mix.update(advice, expected, place, scaled, chance)
-            self._model.learn(shown, scaled)
-            self._draws = 0
+            if predictor.mix.experts:
+                own, expected = predictor.model.policy(encoded(self.schema, x, ids, items))
+                advice = predictor.mix.advice(own, x, items, ids)
+                predictor.mix.update(advice, expected, place, scaled, chance)
+            predictor.model.learn(shown, scaled)
+            predictor.draws = 0
 
     def guarantee(self) -> str:
         """Say what is proved, and what is only measured.
@@ -181,7 +144,9 @@ class Recommender(Saveable, saved_as="Recommender"):
         Returns:
             A few sentences.
         """
-        mixed = " Its mix with your policies has none either." if self._mix.experts else ""
+        mixed = (
+            " Its mix with your policies has none either." if self._predictor.mix.experts else ""
+        )
         return (
             "Each probability is the true chance of the draw, and every offered item has some, so "
             "its log can be evaluated. No regret bound is proved: inverse gap weighting has one "
@@ -189,13 +154,17 @@ class Recommender(Saveable, saved_as="Recommender"):
         )
 
     def reseed(self, seed: Seed = None) -> None:
-        """Make new draws from here on. Call it in each loaded or forked copy that serves.
+        """Make new draws from here on.
 
         Args:
-            seed: A whole number fixes the draws. None takes them from the operating system.
+            seed: A whole number fixes the draws, in copies too. With None they come from the
+                operating system, and afresh in each loaded, copied or forked recommender.
         """
-        with self._lock:
-            self._key = key_from(seed)
+        self._draw_from(key_from(seed))
+        draws.note_seed(self, seed is not None)
+
+    def _draw_from(self, key: int) -> None:
+        self._predictor.draw_from(key)
 
     def freeze(self, seed: Seed = None) -> FrozenModel:
         """Make a model to ship. The recommender is unchanged.
@@ -209,42 +178,17 @@ class Recommender(Saveable, saved_as="Recommender"):
         Raises:
             ValueError: Nothing has been learned, or it mixes in your own policies.
         """
-        return FrozenModel.of(self, self._mix.experts, seed, self._frozen_parts)
-
-    def _frozen_parts(self) -> tuple[State, State]:
-        return self.saved_state(), {}
-
-    def play_frozen(self, lane_state: State, rounds: int) -> None:
-        """For `FrozenModel`. A recommender holds no rows, so its frozen state is its own."""
+        return FrozenModel.of(self._predictor, self._predictor.mix.experts, seed)
 
     def supplied_objects(self) -> dict[str, Any]:
-        return {"experts": self._mix.experts}
+        return self._predictor.supplied_objects()
 
     def saved_state(self) -> State:
-        with self._lock:
-            return {
-                "key": self._key,
-                "rounds": self.rounds,
-                "draws": self._draws,
-                "reward_range": list(self._range),
-                "parameters": self._parameters,
-                "schema": self.schema.state(),
-                "experts": len(self._mix.experts),
-                "mix": self._mix.state(),
-                "model": self._model.state(),
-            }
+        return {"predictor": self._predictor.state(), "is_seeded": draws.is_seeded(self)}
 
     @classmethod
     def from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
-        experts = passed_again(supplied, "experts", "your policies") if state["experts"] else []
-        if len(experts) != state["experts"]:
-            raise ValueError(f"it mixed {state['experts']} experts, but {len(experts)} were passed")
-        learner = cls(seed=0, reward_range=state["reward_range"], experts=experts)
-        learner._key = whole_number("key", state["key"], 0, 2**64 - 1)
-        learner._draws = whole_number("draws", state["draws"], 0, MOST_ROUNDS)
-        learner.schema = learner.schema.restored(state["schema"], supplied)
-        learner._build(state["parameters"])
-        learner._model.rounds = whole_number("rounds", state["rounds"], 0, MOST_ROUNDS)
-        learner._model.restore(state["model"])
-        learner._mix.restore(state["mix"])
+        learner = cls.__new__(cls)
+        learner._predictor = ItemPredictor.restored(state["predictor"], supplied)
+        draws.note_seed(learner, state["is_seeded"] is True)
         return learner

@@ -2,40 +2,38 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
 from stochad._base.checks import RowError
 from stochad._base.interrupts import uninterrupted
-from stochad._base.limits import PAPER_EXPERTS
+from stochad._base.limits import DEFAULT_PENDING, PAPER_EXPERTS
 from stochad._base.seeds import Seed, key_from
-from stochad._base.types import Floats, Indices, State
-from stochad._core.base.lane import Memo
-from stochad._core.loop import RegressionLoop
+from stochad._base.types import Floats
 from stochad.data.encoding import Batch
-from stochad.data.labels import Labels
+from stochad.data.schema import Schema
 from stochad.data.table import as_table
 from stochad.data.targets import Loss, Range, Targets
 from stochad.data.weights import checked_weight, checked_weights
 from stochad.lanes.epochs import Rate
-from stochad.lanes.mixing import Problem
 from stochad.lanes.settings import HistoryLimit, Settings
-from stochad.learners.base import Learner, Lessons
-from stochad.learners.decisions import Backlog, Decision, backlog_for, is_late, packed
-from stochad.learners.results import Record, RegressionRun, joined
+from stochad.learners.decisions import Decision
+from stochad.learners.delay import Delay, delay_of
+from stochad.learners.lessons import Lessons
+from stochad.learners.predictors import TargetPredictor
+from stochad.learners.results import Record, RegressionRun
+from stochad.learners.supervised import SupervisedLearner
+from stochad.reports import TargetScoring
 from stochad.spaces.auto import Auto
 from stochad.spaces.monotone import Monotone
-from stochad.spaces.regression.cover import Cover, Purpose
 
 # Each round visits every function of a cover, so the budget is smaller than a classifier's.
 DEFAULT_FUNCTIONS = 2**16
 
 
-class EStochAdRegressor(Learner, saved_as="EStochAdRegressor"):
+class EStochAdRegressor(SupervisedLearner[TargetPredictor], saved_as="EStochAdRegressor"):
     """An online regressor for i.i.d. inputs and targets that may be adversarial.
 
     Args:
@@ -57,6 +55,7 @@ class EStochAdRegressor(Learner, saved_as="EStochAdRegressor"):
         threads: Accepted as by the other learners. Regression uses one.
         known_inputs: The inputs to come, in any order. The first cover is built on them.
         unlabelled: Other draws from the same source. The first cover is built on them.
+        max_pending: The most rows that may wait under ids. Past it, the oldest expire.
 
     Examples:
         >>> import numpy as np, stochad as sa
@@ -67,8 +66,7 @@ class EStochAdRegressor(Learner, saved_as="EStochAdRegressor"):
         (True, 0.5)
     """
 
-    _loop: RegressionLoop
-    _labels = Labels(["target"], "target")
+    _predictor_kind = TargetPredictor
 
     def __init__(
         self,
@@ -89,12 +87,13 @@ class EStochAdRegressor(Learner, saved_as="EStochAdRegressor"):
         threads: int = 1,
         known_inputs: Any = None,
         unlabelled: Any = None,
+        max_pending: int = DEFAULT_PENDING,
     ) -> None:
         settings = Settings(space, eta, max_experts, warm, history, threads, growth)
-        self._targets = Targets(loss, target_range, quantile, convex, lipschitz)
-        super().__init__(
-            settings, self._new_loop(key_from(seed)), experts, known_inputs, unlabelled
-        )
+        targets = Targets(loss, target_range, quantile, convex, lipschitz)
+        predictor = TargetPredictor(settings, key_from(seed), experts, targets)
+        predictor.take_in_advance(known_inputs, unlabelled)
+        self._start(predictor, seed is not None, max_pending)
 
     @classmethod
     def paper(
@@ -152,11 +151,6 @@ class EStochAdRegressor(Learner, saved_as="EStochAdRegressor"):
         learner._as_printed()
         return learner
 
-    def _new_loop(self, key: int) -> RegressionLoop:
-        return RegressionLoop(
-            key, self._targets.loss, *self._targets.stated or (-math.inf, math.inf)
-        )
-
     def predict(self, x: Any) -> float:
         """The prediction at `x`. Where it is a draw, each round has one draw.
 
@@ -169,10 +163,7 @@ class EStochAdRegressor(Learner, saved_as="EStochAdRegressor"):
         Raises:
             ValueError: The row is not valid.
         """
-        with self._lock:
-            if not self._loop.read(x):
-                self._load_row_slow(x)
-            return self._loop.predict()
+        return self._predictor.predict(x)
 
     def predict_many(self, X: Any) -> Floats:
         """`predict` for each row of the table `X`, with shape (rows,). It learns nothing.
@@ -186,27 +177,7 @@ class EStochAdRegressor(Learner, saved_as="EStochAdRegressor"):
         Raises:
             ValueError: The table is not valid. The message names the row.
         """
-        with self._lock:
-            predictions = self._predict_rows(X, drawing=False)[1][:, 0]
-            return predictions.clip(self._loop.low, self._loop.high)
-
-    def decide(self, x: Any) -> Decision:
-        """Predict the row `x` when its target will come late, and keep the result for `learn`.
-
-        Args:
-            x: One row: a sequence, a dict, or a single cell.
-
-        Returns:
-            The prediction, with what `learn` needs to score it.
-
-        Raises:
-            ValueError: The row is not valid.
-        """
-        with self._lock:
-            if not self._loop.read(x):
-                self._load_row_slow(x)
-            content = packed(self._loop.decide(False), self._identity())
-            return Decision(self._loop.predict(), None, None, (), content)
+        return self._predictor.predict_many(X)
 
     def learn(
         self,
@@ -226,65 +197,76 @@ class EStochAdRegressor(Learner, saved_as="EStochAdRegressor"):
                 and `target_range`. The proofs cover it if it is no steeper than the learner's own
                 loss, and convex where that is; `guarantee()` says if one was not.
             decision: What `decide` gave for this row, in this process or in a saved copy. The
-                learner is then scored on what was served, however long ago.
-            weight: How much the row counts, from 0 up. It is learned with a chance of its weight
-                over the largest so far.
+                learner is scored on that, or else on what it recently served for the row.
+            weight: How much the row counts, from 0 up.
 
         Raises:
-            ValueError: An argument is not valid, or the decision is damaged or another learner's.
-                Nothing has then changed.
+            ValueError: An argument is not valid, or the decision is damaged, or is for another
+                learner or row. Nothing has then changed.
         """
         with self._lock:
-            targets, memo = self._targets, self._memo_of(decision)
-            weight = checked_weight(weight, self._loop.rounds)
+            predictor, loop = self._predictor, self._loop
+            targets = predictor.targets
+            if type(weight) is not float or weight != 1:
+                weight = checked_weight(weight, loop.rounds)
             if loss is not None:
-                self._learn_function(x, y, loss, weight, memo)
+                self._learn_function(x, y, loss, weight, decision)
                 return
-            if (
-                isinstance(y, float | int)
-                and targets.low <= y <= targets.high
-                and self._loop.read(x, True)
-            ):
-                self._loop.learn((y,), -1, weight, memo)
+            is_plain = isinstance(y, float | int) and targets.low <= y <= targets.high
+            if is_plain and loop.read(x, True):
+                memo = None if decision is None else self._memo_at_row(decision)
+                loop.learn((y,), -1, weight, memo)
                 return
             try:
                 checked, schema = targets.read([[y]], 1, self.schema)
             except RowError as error:
                 raise RowError(self.rounds, error.cause) from None
-            batch = self._read_row(x, learning=True, schema=schema)
-            self._run(batch, checked, np.array([weight]), memo)
+            batch = predictor.read_row(x, learning=True, schema=schema)
+            self._learn_row(batch, self._lessons_of(checked, np.array([weight])), decision)
 
-    def _learn_function(self, x: Any, y: Any, loss: Any, weight: float, memo: Memo | None) -> None:
-        stated = self._targets.stated
+    def _learn_function(self, x: Any, y: Any, loss: Any, weight: float, decision: Any) -> None:
+        predictor = self._predictor
+        stated = predictor.targets.stated
         if y is not None or not callable(loss):
             raise ValueError("give either the target y or a function loss=, and not both")
-        if isinstance(self.space, Auto) or self._settings.warm or self._panel.experts or not stated:
+        is_mix = isinstance(self.space, Auto) or predictor.settings.warm or predictor.panel.experts
+        if is_mix or not stated:
             raise ValueError(
                 "loss= needs a named space and target_range=, without warm= or experts="
             )
-        batch = self._read_row(x, learning=True)
-        with self._targets.measured_by(loss, isinstance(self.space, Monotone)):
-            self._run(batch, np.array([stated[0]]), np.array([weight]), memo)
+        batch = predictor.read_row(x, learning=True)
+        with predictor.targets.measured_by(loss, isinstance(self.space, Monotone)):
+            self._learn_row(batch, self._lessons_of([stated[0]], np.array([weight])), decision)
 
     def fitted_many(self, X: Any) -> Floats:
         """For scikit-learn: each row's prediction."""
-        predictions = self._fitted_rows(X, drawing=False)[1][:, 0]
-        return predictions.clip(self._loop.low, self._loop.high)
+        return self._predictor.predictions_in(self._predictor.as_fitted(X, drawing=False).policies)
 
     def named_loss(self) -> tuple[str, float]:
         """For `stochad.sim`: the kind of loss, and its quantile."""
-        return self._targets.loss.kind, self._targets.loss.quantile
+        loss = self._predictor.targets.loss
+        return loss.kind, loss.quantile
 
     def run(
-        self, X: Any, y: Any, *, delay: int | Backlog = 0, weights: Any = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        delay: int | Delay = 0,
+        weights: Any = None,
+        decisions: Any = None,
     ) -> RegressionRun:
         """Predict then learn each row in turn, as the step calls would. Call it again to go on.
+
+        Rows that were served earlier are scored on what was said then, and are learned in the
+        order in which they were served.
 
         Args:
             X: A table with one row a round.
             y: The targets, with shape (rows,).
             delay: Row t is learned after row t + delay is predicted, and all are by the end.
             weights: How much each row counts, with shape (rows,).
+            decisions: What `decide` or `decide_many` gave for each row, or their bytes.
 
         Returns:
             What was predicted for each row, and its loss before weighting.
@@ -293,75 +275,56 @@ class EStochAdRegressor(Learner, saved_as="EStochAdRegressor"):
             ValueError: An argument is not valid. The whole batch is checked before any of it is
                 learned. After Ctrl-C, `rounds` says how far it got.
         """
-        late = is_late(delay)
+        predictor, late = self._predictor, delay_of(delay)
+        if late is not None and decisions is not None:
+            raise ValueError("give delay= or decisions=, and not both")
         with self._lock:
             given = as_table(X)
-            targets, schema = self._targets.read(y, given.count, self._labelled(given, y))
-            batch = self._read_table(given, learning=True, schema=schema)
-            weights = checked_weights(weights, len(targets))
-            if not late:
-                record = self._run(batch, targets, weights)
-                predictions = record.policies[:, 0].clip(self._loop.low, self._loop.high)
+            schema = self._labelled(self._schema_after(late), given, y)
+            targets, schema = predictor.targets.read(y, given.count, schema)
+            batch = predictor.read_table(given, learning=True, schema=schema)
+            lessons = self._lessons_of(targets, checked_weights(weights, len(targets)))
+            if late is None:
+                record = self._learn_batch(batch, lessons, decisions)
+                predictions = predictor.predictions_in(record.policies)
                 return RegressionRun(predictions, record.losses, record.expected_losses)
-        predictions = np.empty(len(targets))
-        with backlog_for(delay) as backlog:
-            for index, (x, is_labelled) in enumerate(self._rows_served_late(batch, schema)):
-                decision = self.decide(x)
-                predictions[index] = decision.prediction
-                if not is_labelled:
-                    continue
-                target = targets.item(index)
-                weight = 1.0 if weights is None else weights.item(index)
-                backlog.add(partial(self.learn, x, target, decision=decision, weight=weight))
-        losses = self._targets.loss.values(predictions, np.ascontiguousarray(targets))
-        return RegressionRun(predictions, losses, losses.copy())
+            served = self._play_late(
+                batch, lessons, predictor.labels, late, is_whole=late is not delay
+            )
+            predictions = predictor.predictions_in(served.policies)
+            losses = predictor.targets.loss.values(predictions, np.ascontiguousarray(targets))
+            return RegressionRun(predictions, losses, losses.copy())
 
-    def _run(
-        self, batch: Batch, targets: Floats, weights: Floats | None, memo: Memo | None = None
-    ) -> Record:
-        labels: Indices = np.full(len(targets), -1, dtype=np.intp)
-        lessons, records, start = Lessons(targets[:, np.newaxis], labels, weights, memo), [], 0
-        growth = list(self._targets.growth(targets))
-        if growth and self._settings.paper:
-            self._resize(batch.arrivals[0])
-            self._cold.check_ahead(batch.table)
+    def _outcomes(self, y: Any, rows: int) -> tuple[Floats, Schema]:
+        return self._predictor.targets.read(y, rows, self.schema)
+
+    def _lessons_of(self, outcomes: Any, weights: Floats | None) -> Lessons:
+        targets = np.asarray(outcomes, np.float64)[:, np.newaxis]
+        return Lessons(targets, np.full(len(targets), -1, dtype=np.intp), weights)
+
+    def _scoring(self) -> TargetScoring:
+        return TargetScoring(self._predictor.targets.loss)
+
+    def _teach(self, batch: Batch, lessons: Lessons, start: int, stop: int) -> list[Record]:
+        predictor = self._predictor
+        counted = lessons.given[start:stop, 0]
+        if lessons.weights is not None:
+            counted = np.where(lessons.weights[start:stop] > 0, counted, np.nan)
+        growth = [
+            (start + row, seen, scale) for row, seen, scale in predictor.targets.growth(counted)
+        ]
+        if growth and predictor.settings.paper and start == 0:
+            predictor.fit(batch.arrivals[0])
+            predictor.cold.check_ahead(batch.table)
+        records = []
         for row, seen, scale in growth:
             records += self._play(batch, lessons, start, row)
-            before, start = self.rounds, row + 1
-            try:
+            if lessons.backlog is not None:
+                lessons.backlog.catch_up(self._loop)
+            start = row + 1
+            with uninterrupted():
                 records += self._play(batch, lessons, row, start)
-            finally:
-                if self._lineup is not None and self.rounds > before:
-                    with uninterrupted():
-                        self._lineup.range_grew()
-                        self._targets.grow(seen, scale)
-        return joined(records + self._play(batch, lessons, start, len(targets)), 1)
-
-    def _problem(self, width: int) -> Problem:
-        return Problem("regress", width, 1, targets=self._targets)
-
-    def _cold_space(self) -> Cover:
-        settings = self._settings
-        fixed_eta = settings.eta is not None
-        return settings.recipe.cold_cover(
-            Purpose(
-                self._targets, self._loop.random, settings.paper, fixed_eta, settings.max_experts
-            )
-        )
-
-    def _in_units(self, loss: float, weight: float) -> float:
-        return loss
-
-    def supplied_objects(self) -> dict[str, Any]:
-        return super().supplied_objects() | {"loss": self._targets.loss.function}
-
-    def _state(self) -> State:
-        return super()._state() | {"targets": self._targets.state()}
-
-    @classmethod
-    def from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
-        learner = cls.__new__(cls)
-        learner._targets = Targets.restore(state["targets"], supplied)
-        learner._restore_shared(state, supplied, learner._new_loop(state["key"]))
-        learner._loop.random.round = learner.rounds
-        return learner
+                assert predictor.lineup is not None
+                predictor.lineup.range_grew()
+                predictor.targets.grow(seen, scale)
+        return records + self._play(batch, lessons, start, stop)

@@ -8,8 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stochad._base.types import Floats, Indices
-from stochad.data.labels import Labels
-from stochad.learners.decisions import Decision
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,15 +92,3 @@ def joined(records: list[Record], outputs: int) -> Record:
         whole.expected_losses[span] = record.expected_losses
         start = span.stop
     return whole
-
-
-def served(decisions: list[Decision], labels: Labels, losses: Floats) -> Record:
-    """Decisions as a record. One that was made before any class was known loses 1."""
-    choices = np.array([labels.find(decision.prediction) for decision in decisions], np.intp)
-    policies, forecasts = np.zeros((2, len(decisions), len(labels)))
-    for row, decision in enumerate(decisions):
-        places = [labels.index[label] for label in decision.classes]
-        policies[row, places], forecasts[row, places] = decision.policy, decision.probabilities
-    realised = np.where(choices < 0, 1, losses[np.arange(len(choices)), choices])
-    expected = np.where(choices < 0, 1, (policies * losses).sum(axis=1))
-    return Record(choices, policies, forecasts, realised, expected)

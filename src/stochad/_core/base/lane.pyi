@@ -18,12 +18,21 @@ class Memo:
     def forecast(self) -> list[float]: ...
     @property
     def values(self) -> list[float]: ...
+    @property
+    def policy(self) -> list[float]: ...
+    @property
+    def serial(self) -> int: ...
+    @property
+    def fingerprint(self) -> int: ...
     def __init__(
         self,
         rounds: int,
         choice: int,
         forecast: Sequence[float],
-        values: Sequence[float] | None = None,
+        policy: Sequence[float],
+        values: Sequence[float] = (),
+        serial: int = 0,
+        fingerprint: int = 0,
     ) -> None: ...
 
 @disjoint_base

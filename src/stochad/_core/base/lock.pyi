@@ -1,5 +1,7 @@
 from typing_extensions import disjoint_base
 
+def count_fork() -> None: ...
+
 @disjoint_base
 class Lock:
     def __enter__(self) -> None: ...

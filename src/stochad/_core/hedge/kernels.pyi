@@ -44,6 +44,7 @@ class HedgeReplicates:
 
 @final
 class Exp4Kernel:
+    key: int
     def __init__(
         self,
         experts: int,

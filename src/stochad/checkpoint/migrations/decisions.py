@@ -4,11 +4,13 @@ A mix's values are each lane's forecast, each lane's share, and then each lane's
 second lane's policy come some values of that lane's own.
 """
 
+import struct
 from collections.abc import Sequence
 
 import numpy as np
 
 MAGIC = b"sdd1"
+HEADER = struct.Struct("<4sIIqii")  # magic, two marks of the learner, rounds, choice and outputs
 
 # In format 3: the lanes up to the recipe's last, and the second one's own values for each class.
 LAYOUTS = {"Auto": (6, 15), "Halfspaces": (9, 4)}

@@ -43,10 +43,20 @@ def upgrade(file: State) -> None:
         if learner["lane"] is not None:
             learner["lane"] = _upgraded_lane(kind, learner, learner["lane"])
         _upgrade_learner(learner, run)
+        loop = _loop_out_of(learner)
+        file["learner"] = {"predictor": learner, "loop": loop, "is_seeded": True}
     elif kind == "Recommender":
         learner["schema"] = empty_schema("plain")
+        file["learner"] = {"predictor": learner, "is_seeded": True}
+    elif kind == "Exp4":
+        learner["is_seeded"] = True
     if run is not None:
         _upgrade_run(run)
+
+
+def _loop_out_of(learner: State) -> State:
+    names = "key", "draw_key", "rounds", "draws", "loss", "weights", "redundancy", "tallies", "lane"
+    return {name: learner.pop(name) for name in names} | {"pending": None, "journal": None}
 
 
 def _upgrade_run(run: State) -> None:
@@ -72,6 +82,8 @@ def _upgrade_frozen(model: State, run: State | None) -> None:
         member = 0
     model["lane"] = {"member": member, "state": lane}
     _upgrade_learner(learner, run)
+    loop = _loop_out_of(learner)
+    learner.update(key=loop["key"], draws=loop["draws"])
 
 
 def _is_gaussian(learner: State, lane: State) -> bool:
@@ -189,7 +201,7 @@ def _upgrade_auto(kind: str, learner: State, main: State) -> None:
         main.setdefault("lateness", np.array(0.0))  # a frozen one had none
     else:
         main["model"] = stacks.of_targets(main["model"], 13)
-        main["spreads"]["bare"] = 0
+        main["spreads"] = stacks.of_trees(main["spreads"])
         if learner["settings"]["parameters"]["wild_spans"] == 0:
             low, high = main["range"]
             main["lately"] = np.array([low, high]) / 2**24 if low <= high else np.zeros(2)

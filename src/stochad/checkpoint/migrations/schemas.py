@@ -8,6 +8,7 @@ from stochad._base.types import State
 from stochad.checkpoint.migrations.parts import space_name
 
 LATE_COLUMNS = 64
+WIDEST = 2**20  # far more than any learner could play
 GAP_WORDS = ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 DECIMALS = {".": "point", ",": "comma", None: None}
 LOG_ROLES = ("action", "loss", "reward", "probability")
@@ -54,6 +55,8 @@ def add_schema(learner: State, run: State | None) -> None:
     width = learner.pop("width")
     names = learner.pop("columns")
     most = learner.pop("most_columns")
+    if not 0 <= width <= WIDEST:
+        raise ValueError(f"it claims {width:,} columns")
     extent = learner.pop("extent")
     is_auto = space_name(learner) == "Auto"
     is_full = names is not None and len(names) >= most

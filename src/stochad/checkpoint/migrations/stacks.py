@@ -9,7 +9,7 @@ def of_classes(main: State) -> State:
     """Takes the stack's parts out of the main lane's state."""
     blend = main.pop("blend")
     sources = {name: main.pop(name, None) for name in ("linear", "additive", "words", "neighbours")}
-    sources["forest"] = main.pop("forest") | {"bare": 0}
+    sources["forest"] = of_trees(main.pop("forest"))
     sources["boosted"] = _retired(main.pop("boosted", None), is_regression=False)
     sources["frequencies"] = {"seen": main.pop("seen")}
     sources["last"] = {"label": main.pop("last")}
@@ -22,7 +22,7 @@ def of_targets(model: State, views: int) -> State:
     misses = model["misses"]
     steady = model["steady"]
     sources = {name: model.get(name) for name in ("additive", "words")}
-    sources["forest"] = model["forest"] | {"bare": 0}
+    sources["forest"] = of_trees(model["forest"])
     sources["boosted"] = _retired(model.get("boosted"), is_regression=True)
     sources["level"] = {"model": model["level"], "origin": np.array(origin), "miss": misses[2]}
     sources["change"] = {
@@ -37,6 +37,13 @@ def of_targets(model: State, views: int) -> State:
         "steady": steady["plays"],
         "misses": misses[:2],
     }
+
+
+def of_trees(forest: State) -> State:
+    """Its rows all had a weight of 1."""
+    for part in (forest["window"], *forest["trees"]):
+        part["weights"] = None
+    return forest | {"bare": 0}
 
 
 def _stack(sources: State) -> State:
