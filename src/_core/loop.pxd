@@ -60,6 +60,12 @@ cdef class Loop:
     cdef size_t memo_size  # the values that the last one had
     cdef Memo prompt  # stands for that, when the label is the next
 
+    # Late labels often come sorted, and a model that learned them so would take that for a change.
+    # So those that overtake a row are held until something is asked, and learned in served order.
+    cdef public bint reorders
+    cdef list held
+
+    cpdef release(self)
     cpdef int shelve(self) except -1
     cpdef leave_row(self)  # before anything that makes the lane forget its last `distribution`
     cdef int point_at(self, Extras extras, given, Py_ssize_t row) except -1

@@ -13,6 +13,8 @@ from stochad._core.base.pending cimport fingerprint
 from stochad._core.base.random cimport keyed_uniform, pick
 from stochad._core.base.tally cimport Tally
 
+from copy import copy
+from operator import attrgetter
 from time import perf_counter
 
 import numpy as np
@@ -24,6 +26,7 @@ from stochad._base.saved import saved_between
 # `run` looks for Ctrl-C between blocks, which it sizes to take about this long.
 cdef double BLOCK_SECONDS = 0.03
 cdef Py_ssize_t FIRST_BLOCK = 4
+cdef Py_ssize_t MOST_HELD = 1024  # so that learning them takes a few milliseconds
 cdef size_t MOST_COPIES = 1024  # of one row, served time after time, that wait for labels
 
 
@@ -37,6 +40,7 @@ cdef class Loop:
     def __init__(self, uint64_t key):
         self.lock = Lock()
         self.tallies = {}
+        self.held = []
         self.key = self.draw_key = key
         self.redundancy = Redundancy()
         self.prompt = Memo(0, -1, (), ())
@@ -84,6 +88,8 @@ cdef class Loop:
         """Take `x` as the row of the step calls, or return False if Python must read it."""
         cdef Findings findings = self.next_findings
         cdef Extras extras = findings.extras
+        if self.held and not learning:
+            self.release()
         findings.restart(learning)
         if self.reader is None or self.rounds == 0:
             return False
@@ -297,6 +303,10 @@ cdef class Loop:
             memo.choice = -1 if self.draws_served.empty() else self.draws_served[0]
         elif memo is None and pending is not None and pending.twins:
             memo = pending.find(self.fingerprint(), rounds, {})
+        if memo is not None and overtakes(self, memo):
+            return hold(self, memo, label, weight)
+        if self.held:
+            release_around_row(self)
         self.cache_policy()
         forecast_at_row(self)
         self.forecasts_served = 0
@@ -311,6 +321,33 @@ cdef class Loop:
         elif memo is not None and pending is not None:
             pending.settle((memo,), rounds)
         return 0
+
+    @property
+    def accepted(self):
+        """The rounds, with the labels that are held."""
+        return self.rounds + len(self.held)
+
+    cpdef release(self):
+        """Learn the labels that are held."""
+        cdef Memo memo
+        cdef Outcome outcome
+        cdef Extras extras
+        if not self.held:
+            return
+        self.held.sort(key=attrgetter("rounds", "serial"), reverse=True)
+        while self.held:
+            memo = self.held.pop()
+            extras = Extras()
+            extras.put(0, memo.extras)
+            extras.close(1)
+            self.point_at(extras, None, 0)
+            self.row = memo.cells
+            self.cache_policy()
+            self.policy_is_cached = False
+            self.finish(
+                self.row.data(), memo.given.data(), memo.label, self.cached_policy.data(), NULL,
+                &outcome, memo.weight, memo,
+            )
 
     cdef int score(
         self, const double* given, const double* policy, Outcome* outcome
@@ -403,10 +440,15 @@ cdef class Loop:
         if is_late or forecast != NULL:
             entry = self.entry_for(given, label, forecast, known)
         if is_late:
-            feedback.scored = max(label, 0) < known and memo.rounds > 0
             feedback.redundancy = self.redundancy.observe(memo, self.news_in(&entry), self.rounds)
-            memo.place = 0
-            self.lane.exchange(memo)
+            if memo.rounds > 0:
+                feedback.scored = max(label, 0) < known
+                memo.place = 0
+                self.lane.exchange(memo)
+            else:
+                # What was said before any learning shows nothing of the lanes. What they say now
+                # may stand in for it, unless labels come in runs that they could be chasing.
+                feedback.scored = self.redundancy.has_short_runs()
         self.update(x, &feedback, share, policy, outcome)
         if forecast != NULL and known and weight > 0:
             entry.weight = weight
@@ -528,6 +570,7 @@ cdef class Loop:
         return results
 
     def state(self):
+        self.release()
         self.shelve()
         tallies = self.tallies if self.rounds else {}
         has_journal = self.journal is not None and self.rounds > 0
@@ -604,6 +647,36 @@ cdef Memo memo_at_row(Loop self, Py_ssize_t choice):
     self.write(memo, choice, self.cached_policy.data(), self.scratch.data())
     memo.fingerprint = self.fingerprint()
     return memo
+
+
+cdef bint overtakes(Loop self, Memo memo):
+    if not self.reorders or memo is self.prompt or len(self.held) >= MOST_HELD:
+        return False
+    return len(self.held) > 0 or self.pending.has_older(memo)
+
+
+cdef int hold(Loop self, Memo served, Py_ssize_t label, double weight) except -1:
+    # A copy, since one decision may be given more than once.
+    cdef Memo memo = copy(served)
+    memo.cells = self.row
+    memo.extras = self.extras.extras.of_row(self.extras.row)
+    memo.given = self.loss_vector
+    memo.label = label
+    memo.weight = weight
+    self.held.append(memo)
+    served.is_learned = True
+    self.pending.settle((served,), self.rounds)
+    return 0
+
+
+cdef int release_around_row(Loop self) except -1:
+    cdef vector[double] row = self.row
+    cdef Extras extras = self.extras.extras
+    cdef Py_ssize_t place = self.extras.row
+    self.release()
+    self.point_at(extras, None, place)
+    self.row = row
+    return 0
 
 
 cdef void recall(Memo memo, double* policy, double* forecast, size_t outputs) noexcept nogil:

@@ -22,6 +22,7 @@ from stochad._core.base.random cimport scramble
 
 import numpy as np
 
+from stochad._base.blur import grain, rounded
 from stochad._base.checks import whole_number
 from stochad._base.saved import saved_between
 
@@ -309,7 +310,14 @@ cdef class Boosting(Source):
     def frozen_state(self):
         state = self.state()
         parts = {"codes": self.codes.frozen_state(), "trees": self.ensemble.frozen_state()}
-        state["own"] |= parts | {"fitting": None}
+        # The origin is some row's target. The bias takes up what rounding leaves of it.
+        origin = rounded(self.scale.origin, grain(self.scale.unit))
+        if self.scale.unit:
+            parts["trees"]["biases"] = self.ensemble.biases + (
+                (self.scale.origin - np.array([origin])) / self.scale.unit
+            )
+        scale = np.array([origin, self.scale.unit, self.scale.limit])
+        state["own"] |= parts | {"fitting": None, "scale": scale}
         return state
 
     def restore(self, state):

@@ -12,6 +12,7 @@ from stochad._core.base.random cimport scramble
 
 import numpy as np
 
+from stochad._base.blur import LEAST_SHARED
 from stochad._base.saved import saved_array, saved_between, saved_indices
 
 cdef enum:
@@ -213,7 +214,10 @@ cdef class Codes:
         }
 
     def frozen_state(self):
-        return self.state() | {"past": self.saved_past()[:0]}
+        state = self.state()
+        is_common = state["rates"][:, 1] >= LEAST_SHARED
+        rates = {name: state[name][is_common] for name in ("rate_places", "rates")}
+        return state | rates | {"past": state["past"][:0]}
 
     def restore(self, state):
         cdef Py_ssize_t index, count = self.slots.size()

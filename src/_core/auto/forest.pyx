@@ -292,8 +292,8 @@ cdef class Forest:
             "staleness": np.array(self.cusum),
         }
 
-    def frozen_state(self):
-        """The lasting trees alone, over a window whose one row is blank."""
+    def frozen_state(self, double noise):
+        """The lasting trees alone, over one blank row. Means are rounded within `noise`."""
         seen, recent = self.window.seen, self.count - self.lasting
         kept, bare = min(seen, 1), Tree(Splitter(Window(1, 1), False, self.params), self.outputs)
         trees = self.trees[:self.lasting] + [bare] * recent
@@ -305,7 +305,7 @@ cdef class Forest:
                 "values": np.zeros(kept),
                 "weights": None,
             },
-            "trees": [tree.state() | {"base": seen} for tree in trees],
+            "trees": [tree.frozen_state(noise) | {"base": seen} for tree in trees],
             "trends": [{"errors": np.zeros(self.outputs)}] * recent,
         }
 

@@ -7,6 +7,8 @@ from libcpp.algorithm cimport nth_element
 from stochad._core.auto.forest cimport FINE, MOST_TREES, NEAR_TREND, RECENT, VIEWS, Forest
 from stochad._core.auto.source cimport Lesson, Scene, Source
 
+import numpy as np
+
 
 @cython.final
 cdef class ForestSource(Source):
@@ -59,6 +61,12 @@ cdef class ForestSource(Source):
     cdef int rest(self, const double* x, const Lesson* lesson) except -1 nogil:
         return self.forest.window.add(x, lesson.label, lesson.value, lesson.weight)
 
+    def latest_rows(self):
+        """As `Window.latest`, for all that are kept."""
+        window = self.forest.window
+        rows, *others = window.latest(window.labels.size())
+        return np.ascontiguousarray(rows), *others
+
     def sleep(self):
         self.forest.fell()
 
@@ -78,7 +86,7 @@ cdef class ForestSource(Source):
         return self.forest.state()
 
     def frozen_state(self):
-        return self.forest.frozen_state()
+        return self.forest.frozen_state(self.scene.anchor_miss.typical)
 
     def restore(self, state):
         self.forest.restore(state)

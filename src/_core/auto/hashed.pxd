@@ -9,7 +9,7 @@ from stochad._core.base.extras cimport ExtrasCursor
 cdef struct Weight:
     double mean
     float settled  # the share of its prior variance that the rows have explained
-    float count    # words: how much of the feature this class has had
+    float count    # words: how much of the feature this class has had; else its rows
 
 
 cdef struct Feature:
@@ -36,6 +36,7 @@ cdef class HashedModel:
     cdef int allocate(self) except -1 nogil
     cdef int predict(self, const double* x) except -1 nogil
     cdef void score(self) noexcept nogil
+    cdef void count_rows(self) noexcept nogil  # for each of the last row's features, once learned
 
     # After `predict`: one Kalman step on an output, for a loss of this slope and curvature.
     cdef void step(self, Py_ssize_t output, double slope, double curvature) noexcept nogil

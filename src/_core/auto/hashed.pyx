@@ -20,6 +20,7 @@ from stochad._core.base.words cimport (
 
 import numpy as np
 
+from stochad._base.blur import LEAST_SHARED, grain, rounded
 from stochad._base.limits import MAX_CLASSES
 from stochad._base.saved import saved_array, saved_between, saved_indices
 
@@ -131,11 +132,27 @@ cdef class HashedModel:
         used = table[places]
         return {"places": places} | {name: used[name].copy() for name in WEIGHT.names}
 
+    cdef void count_rows(self) noexcept nogil:
+        cdef Feature feature
+        if self.weights != NULL:
+            for feature in self.features:
+                self.weights[feature.place].count += 1
+
+    def common_places(self):
+        """For each place, whether a feature that starts there was in enough rows to be shipped."""
+        return self.table["count"] >= LEAST_SHARED
+
     def frozen_state(self):
-        state = self.state()
+        """Without the weights of rare features."""
+        state = HashedModel.state(self)
+        if self.table is not None:
+            starts = np.r_[0, np.cumsum(self.common_places())]
+            places = state["places"]
+            is_kept = starts[places + 1] > starts[np.maximum(places + 1 - self.outputs, 0)]
+            state = {name: values[is_kept] for name, values in state.items()}
         # Half of a mean's digits are noise, and without them it compresses.
         coarse = (state["mean"].view(np.uint64) >> np.uint64(40) << np.uint64(40)).view(np.float64)
-        return state | {"mean": coarse, "settled": np.zeros_like(state["settled"])}
+        return self.state() | state | {"mean": coarse, "settled": np.zeros_like(state["settled"])}
 
     def restore(self, state):
         places = saved_indices(state, "places", 0, self.mask + MAX_CLASSES, None)
@@ -199,6 +216,7 @@ cdef class AdditiveModel(HashedModel):
         cdef Py_ssize_t column, place
         cdef double values[VOTES]
         cdef Cut* cut
+        self.count_rows()
         for column in range(self.width):
             if self.reached[column] < 0:
                 continue
@@ -235,7 +253,27 @@ cdef class AdditiveModel(HashedModel):
     def frozen_state(self):
         state = super().frozen_state()
         votes = state["votes"] * (state["votes"] == VOTES)
-        return state | {"votes": votes, "early": state["early"][:0]}
+        cuts = state["cuts"].reshape(-1, (1 << self.levels) - 1)
+        for column, nodes in enumerate(votes.reshape(cuts.shape)):
+            self.blur(column, cuts[column], np.flatnonzero(nodes))
+        blank = {"early": state["early"][:0], "count": np.zeros_like(state["count"])}
+        return state | blank | {"votes": votes}
+
+    def blur(self, Py_ssize_t column, cuts, nodes):
+        """A cut is some row's value. Unless many had it, move it a little towards no row's."""
+        cdef uint64_t key = scramble(column)
+        cdef Py_ssize_t node
+        cdef double cut
+        ordered = np.sort(cuts[nodes])
+        for node in nodes:
+            cut = cuts[node]
+            self.add(scramble(key ^ bits_of(cut + 0.0)) if cut == floor(cut) else key - node - 1, 1)
+            is_common = self.weights[self.features.back().place].count >= LEAST_SHARED
+            self.features.pop_back()
+            if not is_common:
+                gaps = np.abs(ordered / 2 - cut / 2)
+                step = grain(gaps[gaps > 0].min(initial=abs(cut)) / 4)
+                cuts[node] = rounded(cut, step) + step / 4
 
     def restore(self, state):
         super().restore(state)
@@ -253,6 +291,8 @@ cdef class AdditiveModel(HashedModel):
 cdef enum:
     NAMES = 1024
     LETTERS = 14
+
+cdef float SHARED_ROWS = LEAST_SHARED
 
 
 cdef inline float rough_log(float value) noexcept nogil:
@@ -307,10 +347,13 @@ cdef void keep_name(WordModel self, Py_ssize_t index) noexcept nogil:
         strength = max(strength, <float>min(fabs(self.weights[place + letter].mean), 1e30))
     if spelling.stop == 0 or (name.place != place and strength <= name.strength):
         return
-    name.place, name.strength = place, strength
+    # Rare words must not be spelled out. They can share a tally, but seldom a place as well.
+    cdef bint is_common = name.place == place and self.tallies[place >> 2].rows >= SHARED_ROWS
+    name.place = place
+    name.strength = strength
     for letter in range(LETTERS):
         name.letters[letter] = 0
-        if spelling.start + letter < spelling.stop:
+        if is_common and spelling.start + letter < spelling.stop:
             name.letters[letter] = Py_UNICODE_TOLOWER(
                 PyUnicode_READ(PyUnicode_KIND(text), PyUnicode_DATA(text), spelling.start + letter)
             )
@@ -409,6 +452,8 @@ cdef class WordModel(HashedModel):
         strengths = np.abs(means).max(axis=1) * (names[:, 2] > 0)
         best = [index for index in np.argsort(-strengths, kind="stable")[:6] if strengths[index]]
         spelled = ["".join(map(chr, names[index, 2:])).rstrip("\0") for index in best]
+        if not spelled:
+            return "words and keys"
         return "words and keys, relying on " + ", ".join(map(repr, spelled))
 
     def saved_names(self):
@@ -425,8 +470,17 @@ cdef class WordModel(HashedModel):
             "names": self.saved_names(),
         }
 
+    def common_places(self):
+        tallies = as_array(self.tallies.data(), self.tallies.size() * sizeof(Tally), "float32")[::2]
+        is_common = np.zeros(len(self.table), bool)
+        is_common[:4 * len(tallies)] = np.repeat(tallies >= LEAST_SHARED, 4)[:len(is_common)]
+        return is_common
+
     def frozen_state(self):
-        return super().frozen_state() | {"names": self.saved_names()[:0]}
+        state = super().frozen_state()
+        is_common = state["tallies"] >= LEAST_SHARED
+        tallies = {name: state[name][is_common] for name in ("tally_places", "tallies")}
+        return state | tallies | {"names": state["names"][:0]}
 
     def restore(self, state):
         super().restore(state)
@@ -441,6 +495,9 @@ cdef class WordModel(HashedModel):
         if len(names) not in (0, NAMES) or (names[:, 0] > self.mask).any():
             raise ValueError("the saved names do not fit the learner")
         names[:, 2:] %= 0x110000
+        for index in range(len(names) if len(used) else 0):
+            if self.tallies[names[index, 0] >> 2].rows < SHARED_ROWS:
+                names[index, 2:] = 0
         self.names.resize(len(names))
         if len(names):
             memcpy(self.names.data(), <void*><size_t>names.ctypes.data, NAMES * sizeof(Name))

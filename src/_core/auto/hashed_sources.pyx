@@ -87,6 +87,9 @@ cdef class Words(HashedSource):
         super().grow(width, outputs)
         self.evidence = np.zeros(outputs)
 
+    def has_learned(self):
+        return (<WordModel>self.model).rows > 0
+
     def parts(self, weights, columns):
         words = self.model.describe()
         return {words: weights.sum()} if words else {}

@@ -12,14 +12,18 @@ from stochad._core.auto.forest cimport COARSE, Forest
 from stochad._core.auto.parameters cimport Parameters, as_struct
 from stochad._core.auto.source cimport Lesson
 from stochad._core.auto.stacking cimport ClassStack, TargetStack
+from stochad._core.base.extras cimport ExtrasCursor
 from stochad._core.base.lane cimport Feedback, Lane, Memo, VotingLane
 from stochad._core.base.losses cimport CUSTOM, SQUARED, TargetLoss
 from stochad._core.base.random cimport keyed_uniform, pick, scramble
 
 import numpy as np
 
+from stochad._base.blur import widened
 from stochad._base.saved import saved_array, saved_between
+from stochad._base.sorting import came_sorted
 from stochad._core.auto import rosters
+from stochad._core.base.history import shuffled
 
 
 @cython.final
@@ -32,6 +36,8 @@ cdef class AutoClassifierLane(VotingLane):
     cdef readonly ClassStack stack
     cdef const double[:, ::1] costs  # None for the 0/1 loss
     cdef uint64_t seed
+    cdef Py_ssize_t history
+    cdef dict table             # all the parameters
     cdef bint labelled          # whether the last feedback had a label, so that `costs` apply
     cdef double stakes          # the mean over rows of what there was to gain
     cdef double[::1] chances    # set by `distribution`
@@ -42,6 +48,8 @@ cdef class AutoClassifierLane(VotingLane):
         self.stack = rosters.class_stack(width, extras, outputs, history, seed, params, widest)
         self.costs = None if costs is None else np.array(costs, float).reshape(outputs, outputs)
         self.seed = seed
+        self.history = history
+        self.table = params
         self.labelled = True
         self.grow(width, outputs)
 
@@ -66,7 +74,7 @@ cdef class AutoClassifierLane(VotingLane):
         return 0
 
     cdef int exchange(self, Memo memo) except -1 nogil:
-        return self.stack.exchange(memo, &self.errors[0])
+        return self.stack.exchange(memo)
 
     cdef double aim(self, const Feedback* feedback) noexcept nogil:
         # Set `target` and return the row's weight. Given only losses, a class counts for what it
@@ -121,8 +129,37 @@ cdef class AutoClassifierLane(VotingLane):
         return {"stack": self.stack.state(), "labelled": self.labelled, "stakes": stakes}
 
     def frozen_state(self):
+        stack = self.stack
+        rows = self.sorted_rows()
+        if rows is not None:
+            stack = self.relearned(*rows).stack
         stakes = np.array(self.stakes)
-        return {"stack": self.stack.frozen_state(), "labelled": self.labelled, "stakes": stakes}
+        return {"stack": stack.frozen_state(), "labelled": self.labelled, "stakes": stakes}
+
+    def sorted_rows(self):
+        """The rows kept, their labels and weights, if those came sorted in batches; else None."""
+        sources = {source.name: source for source in self.stack.sources}
+        rows, labels, weights, _ = sources["forest"].latest_rows()
+        has_words = sources["words"].has_learned()  # which the rows do not hold
+        return None if has_words or not came_sorted(rows, labels) else (rows, labels, weights)
+
+    def relearned(self, const double[:, ::1] rows, labels, weights):
+        """A new lane that has learned these rows in a random order."""
+        cdef AutoClassifierLane lane = AutoClassifierLane(
+            self.width, ExtrasCursor(), self.outputs, None, self.history, self.seed, self.table
+        )
+        cdef Feedback feedback = Feedback(
+            loss=NULL, label=0, action=-1, cost=0, probability=1, weight=1, share=1, redundancy=1,
+            scored=True,
+        )
+        cdef double[::1] policy = np.empty(self.outputs)
+        cdef Py_ssize_t row
+        for row in shuffled(rows.shape[0], self.seed, 0):
+            feedback.label = labels[row]
+            feedback.weight = weights[row]
+            lane.distribution(&rows[row, 0], &policy[0])
+            lane.update(&rows[row, 0], &feedback)
+        return lane
 
     def restore(self, state):
         self.stack.restore(state["stack"])
@@ -169,7 +206,8 @@ cdef class AutoRegressorLane(Lane):
         self.low, self.high = DBL_MAX, -DBL_MAX
 
     cdef double moved(self, Py_ssize_t offset) noexcept nogil:
-        cdef double prediction = UNIT * (self.model.served + self.offsets[offset] * self.spread)
+        cdef double shift = self.offsets[offset] * self.spread
+        cdef double prediction = UNIT * (self.model.served.mean + shift)
         if self.loss.form == CUSTOM:  # it may not be defined beyond the targets
             return min(max(prediction, self.low), self.high)
         return min(max(prediction, -DBL_MAX), DBL_MAX)
@@ -218,7 +256,7 @@ cdef class AutoRegressorLane(Lane):
     ) except -1 nogil:
         cdef double losses[OFFSETS]
         cdef Py_ssize_t offset
-        cdef double nothing = 0, error = target / UNIT - self.model.served
+        cdef double nothing = 0, error = target / UNIT - self.model.served.mean
         cdef double limit = self.params.outlier, standard = 0
         if self.spread > 0:
             standard = min(max(error / self.spread, -limit), limit)
@@ -253,8 +291,12 @@ cdef class AutoRegressorLane(Lane):
         }
 
     def frozen_state(self):
-        parts = {"model": self.model.frozen_state(), "spreads": self.spreads.frozen_state()}
-        return self.state() | parts
+        return self.state() | {
+            "model": self.model.frozen_state(),
+            "spreads": self.spreads.frozen_state(self.model.miss.typical),
+            "range": np.array(widened(self.low, self.high)),
+            "lately": np.zeros(2),
+        }
 
     def restore(self, state):
         self.model.restore(state["model"])

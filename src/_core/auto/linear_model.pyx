@@ -13,6 +13,7 @@ from stochad._core.base.random cimport scramble
 
 import numpy as np
 
+from stochad._base.blur import LEAST_SHARED, rounded, shortened
 from stochad._base.checks import whole_number
 from stochad._base.saved import saved_array, saved_between, saved_indices
 
@@ -298,8 +299,22 @@ cdef class LinearModel:
             "slot_variances": variances[used],
         }
 
-    def frozen_state(self):
-        return self.state() | {"sample": np.full((self.width, SAMPLE), np.nan)}
+    def frozen_state(self, double most_precision):
+        """Without the slots that few rows can have had, if each added `most_precision` or less."""
+        state = self.state()
+        gained = 1 / np.maximum(state["slot_variances"], 1e-300) - 1 / self.params.slot_prior
+        is_common = gained > (LEAST_SHARED - 1) * most_precision
+        slots = {name: state[name][..., is_common] for name in state if name.startswith("slot")}
+        # A frame may be made of one or two cells. The weights follow it to a rounder one.
+        has_frame = state["scales"] > 0
+        old = np.where(has_frame, state["scales"], 1)
+        scales = shortened(state["scales"])
+        centres = np.where(has_frame, rounded(state["centres"], scales / 4), np.nan)
+        weights = state["weights"]
+        weights[:, 0] += weights[:, 1:] @ np.nan_to_num((centres - state["centres"]) / old)
+        weights[:, 1:] *= np.where(has_frame, scales / old, 1)
+        frames = {"centres": centres, "scales": scales}
+        return state | slots | frames | {"sample": np.full((self.width, SAMPLE), np.nan)}
 
     def restore(self, state):
         self.rounds = whole_number("the saved rounds", state["rounds"], 0, 2**62)

@@ -11,6 +11,7 @@ from stochad._core.base.cells cimport is_number
 
 import numpy as np
 
+from stochad._base.blur import shortened
 from stochad._base.saved import saved_array, saved_between
 
 cdef double LARGEST = 1e302
@@ -60,7 +61,7 @@ cdef class LinearClasses(Source):
         return self.model.state()
 
     def frozen_state(self):
-        return self.model.frozen_state()
+        return self.model.frozen_state(0.25)
 
     def restore(self, state):
         self.model.restore(state)
@@ -111,7 +112,11 @@ cdef class LinearTarget(Source):
         return {"model": self.model.state(), "origin": np.array(self.origin), "miss": miss}
 
     def frozen_state(self):
-        return self.state() | {"model": self.model.frozen_state()}
+        # The origin is some row's target. The intercept takes up what rounding leaves of it.
+        model = self.model.frozen_state(1)
+        origin = shortened(self.origin)
+        model["weights"][0, 0] += self.origin - origin
+        return {"model": model, "origin": np.array(origin), "miss": np.zeros(3)}
 
     def restore(self, state):
         self.model.restore(state["model"])
@@ -162,8 +167,8 @@ cdef class LinearChange(LinearTarget):
         return super().state() | {"last_row": np.array(self.last_row)}
 
     def frozen_state(self):
-        blank = {"origin": np.array(0.0), "last_row": np.full(self.model.width, np.nan)}
-        return super().frozen_state() | blank
+        blank = LinearChange(self.scene, self.model.width)  # as a frozen blend does not read it
+        return blank.state()
 
     def restore(self, state):
         super().restore(state)

@@ -36,6 +36,8 @@ cdef struct Parameters:
     double steady_prior, steady_drift, full_prior, full_drift, first_full, switch_chance
     double least_curvature, prior_smoothing, trend_scale, least_evidence, most_row_weight
     # Stacking, for targets.
+    Py_ssize_t late_memory
+    double lead_step, longest_lead
     Py_ssize_t robust_memory, squared_memory
     double stack_prior, stack_drift, huber, tracked_error, robust_correction, squared_correction
     double outlier, wild_spans, offset_scale, offset_steps

@@ -19,6 +19,7 @@ import numpy as np
 
 from stochad._base.cells import parts_of
 from stochad._base.limits import MOST_DEPTH
+from stochad._base.blur import LEAST_SHARED
 from stochad._base.saved import saved_between
 
 ctypedef pair[uint64_t, double] Term  # a key and its value
@@ -264,6 +265,7 @@ cdef class RewardModel:
         self.find_terms(rows, 0, &self.context)
         chance = self.score(rows, 1)
         self.table.allocate()
+        self.table.count_rows()
         self.rounds += 1
         self.noise += ((reward - chance) ** 2 - self.noise) / min(self.rounds + 4, 2000)
         self.noise = max(self.noise, 1e-12)
@@ -290,6 +292,11 @@ cdef class RewardModel:
             "trust": doubles(self.trust),
             "noise": np.array(self.noise),
         }
+
+    def frozen_state(self):
+        scales = np.array(self.scales)
+        scales[scales[:, 0] < LEAST_SHARED] = 0
+        return self.state() | {"table": self.table.frozen_state(), "scales": scales}
 
     def restore(self, state):
         self.table.restore(state["table"])

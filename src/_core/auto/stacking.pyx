@@ -2,6 +2,7 @@
 
 cimport cython
 from libc.math cimport exp, fabs, log, pow, sqrt
+from libcpp.algorithm cimport swap_ranges
 
 from stochad._core.auto.blend cimport Blend, keep_seen
 from stochad._core.auto.kalman cimport absorb, add_scaled, dot, project, shares, softmax
@@ -9,6 +10,7 @@ from stochad._core.auto.source cimport Scene, Source, clip
 
 import numpy as np
 
+from stochad._base.blur import shortened
 from stochad._base.saved import saved_between
 
 
@@ -30,7 +32,7 @@ cdef void newton_step(
         if other != label:
             add_scaled(contrast, -chances[other] / miss, &self.scene.views[other, 0], size)
     keep_seen(blend, contrast, contrast)
-    if model == MODELS - 1:
+    if model == WHOLE:
         drift = self.params.full_drift
         self.chance = chances[label]
         self.appraise(contrast, -log(self.chance))
@@ -46,20 +48,46 @@ cdef void newton_step(
     )
 
 
-cdef void blend_classes(ClassStack self, Py_ssize_t classes, double* chances) noexcept nogil:
-    cdef Py_ssize_t model, label
-    cdef const Blend* blend
-    self.classes = classes
-    for label in range(classes):
-        chances[label] = 0
+cdef void blend_classes(ClassStack self, Py_ssize_t model) noexcept nogil:
+    cdef Py_ssize_t label
+    cdef const Blend* blend = &self.blends[model]
+    for label in range(self.classes):
+        self.forecasts[model, label] = dot(&self.scene.views[label, 0], blend.weights, blend.size)
+    softmax(&self.forecasts[model, 0], self.classes)
+
+
+cdef void swap_views(ClassStack self) noexcept nogil:
+    cdef double* served = &self.served_views[0, 0]
+    swap_ranges(served, served + self.scene.outputs * SLOTS, &self.scene.views[0, 0])
+
+
+cdef void learn_blends(ClassStack self, const Lesson* lesson) noexcept nogil:
+    # Sources that chase the latest labels look better than they were when a late label's row was
+    # served. So two blends learn from the views of that time, and all are trusted for what they
+    # said then. The third learns as if the label were prompt, since old views belittle any source
+    # that is still improving.
+    cdef Py_ssize_t model, label = lesson.label
+    cdef double total = 0, switch = self.params.switch_chance / lesson.redundancy
+    # In full, the redundancy would leave real signals unlearned for too long.
+    cdef double chance, weight = lesson.value / sqrt(lesson.redundancy)
+    newton_step(self, LASTING, label, weight, sqrt(lesson.redundancy))
+    if self.is_late:
+        swap_views(self)
+        self.classes = self.served_classes
+        blend_classes(self, SIMPLEST)
+        blend_classes(self, WHOLE)
+    newton_step(self, SIMPLEST, label, weight, lesson.redundancy)
+    newton_step(self, WHOLE, label, weight, lesson.redundancy)
+    if self.is_late:
+        swap_views(self)
     for model in range(MODELS):
-        blend = &self.blends[model]
-        for label in range(classes):
-            self.forecasts[model, label] = dot(
-                &self.scene.views[label, 0], blend.weights, blend.size
-            )
-        softmax(&self.forecasts[model, 0], classes)
-        add_scaled(chances, self.trust[model], &self.forecasts[model, 0], classes)
+        chance = self.forecasts[model, label]
+        if self.is_late:
+            chance = min(max(self.served_forecasts[model, label], 1e-12), 1.0)
+        self.trust[model] *= chance if weight >= 1 else pow(chance, weight)
+        total += self.trust[model]
+    for model in range(MODELS):
+        self.trust[model] = (1 - switch) * self.trust[model] / total + switch / MODELS
 
 
 @cython.final
@@ -76,36 +104,48 @@ cdef class ClassStack(Stack):
         self.add_blend(roster, self.params.full_prior, False)
         simpler = (1 - self.params.first_full) / 2
         self.trust = np.array([simpler, simpler, self.params.first_full])
-        self.forecasts = np.zeros((MODELS, scene.outputs))
+        self.make_room(scene.outputs)
+
+    def make_room(self, outputs):
+        self.forecasts, self.served_forecasts = np.zeros((2, MODELS, outputs))
+        self.served_views = np.zeros((outputs, SLOTS))
+        self.classes = min(self.classes, outputs)
 
     cdef int predict(self, const double* x, double* chances) except -1 nogil:
+        cdef Py_ssize_t model, label
         self.ask(x)
-        blend_classes(self, self.scene.outputs, chances)
+        self.is_late = False
+        self.classes = self.scene.outputs
+        for label in range(self.classes):
+            chances[label] = 0
+        for model in range(MODELS):
+            blend_classes(self, model)
+            add_scaled(chances, self.trust[model], &self.forecasts[model, 0], self.classes)
         return 0
 
-    cdef int exchange(self, Memo memo, double* chances) except -1 nogil:
-        cdef Py_ssize_t label, known = min(<Py_ssize_t>memo.forecast.size(), self.scene.outputs)
+    cdef int exchange(self, Memo memo) except -1 nogil:
+        cdef Py_ssize_t model, label
+        cdef Py_ssize_t known = min(<Py_ssize_t>memo.forecast.size(), self.scene.outputs)
+        self.is_late = memo.place >= 0 and not memo.values.empty()
+        self.served_classes = known
         for label in range(known):
-            memo.exchange(&self.scene.views[label, 0], self.size)
-        if known:
-            blend_classes(self, known, chances)
+            memo.exchange(
+                &self.served_views[label, 0] if self.is_late else &self.scene.views[label, 0],
+                self.size,
+            )
+        for model in range(MODELS):
+            memo.exchange(
+                &self.served_forecasts[model, 0] if self.is_late else &self.forecasts[model, 0],
+                known,
+            )
         return 0
 
     cdef int learn(self, const double* x, Lesson* lesson, bint is_scored) except -1 nogil:
-        cdef Py_ssize_t model
-        cdef double total = 0, switch = self.params.switch_chance / lesson.redundancy
-        # In full, the redundancy would leave real signals unlearned for too long.
-        cdef double chance, weight = lesson.value / sqrt(lesson.redundancy)
         self.scene.seen += 1
-        if is_scored and lesson.label < self.classes:
-            for model in range(MODELS):
-                newton_step(self, model, lesson.label, weight, lesson.redundancy)
-                chance = self.forecasts[model, lesson.label]
-                self.trust[model] *= chance if weight >= 1 else pow(chance, weight)
-                total += self.trust[model]
-            for model in range(MODELS):
-                self.trust[model] = (1 - switch) * self.trust[model] / total + switch / MODELS
-        lesson.unrest = self.trust[MODELS - 1]
+        cdef Py_ssize_t known = self.served_classes if self.is_late else self.classes
+        if is_scored and lesson.label < known and known > 1:
+            learn_blends(self, lesson)
+        lesson.unrest = self.trust[WHOLE]
         return self.teach(x, lesson)
 
     cdef double extra_loss(self, double shift) noexcept nogil:
@@ -113,8 +153,7 @@ cdef class ClassStack(Stack):
 
     def grow(self, width, outputs):
         super().grow(width, outputs)
-        self.forecasts = np.zeros((MODELS, outputs))
-        self.classes = min(self.classes, outputs)
+        self.make_room(outputs)
 
     def leaders(self, columns):
         return shares(self.parts(np.dot(self.trust, self.weights()), columns))
@@ -125,7 +164,7 @@ cdef class ClassStack(Stack):
     def frozen_state(self):
         """The blend of all the views becomes a copy of the one that has only lasting ones."""
         state = super().frozen_state()
-        state["weights"][MODELS - 1] = state["weights"][MODELS - 2]
+        state["weights"][WHOLE] = state["weights"][LASTING]
         return state
 
     def restore(self, state):
@@ -140,26 +179,40 @@ cdef enum:
 cdef double LARGEST = 1e302
 
 
-cdef double blended(TargetStack self, Py_ssize_t blend) noexcept nogil:
-    cdef double correction = dot(self.corrections, self.blends[blend].weights, self.size)
-    return clip(self.served_anchor + correction, LARGEST)
+cdef double blended(TargetStack self, const Said* said, Py_ssize_t blend) noexcept nogil:
+    cdef double correction = dot(said.corrections, self.blends[blend].weights, self.size)
+    return clip(said.anchor + correction, LARGEST)
+
+
+cdef void weigh_blends(TargetStack self, double target, double credit) noexcept nogil:
+    # As for classes, the steady blend learns a late target as if it were prompt, and the two are
+    # compared on what they served.
+    cdef double full = fabs(target - self.served.blends[FULL])
+    cdef double steady = fabs(target - self.served.blends[STEADY])
+    self.lateness += (self.is_late - self.lateness) / min(self.scene.seen, self.params.late_memory)
+    if not self.is_late:
+        self.lateness *= self.lateness > 1e-3
+    elif self.miss.typical > 0:
+        self.lead += credit * self.params.lead_step * clip((full - steady) / self.miss.typical, 4)
+        self.lead = clip(self.lead, self.params.longest_lead)
 
 
 cdef void learn_weights(
-    TargetStack self, Py_ssize_t which, double target, double weight, double credit
+    TargetStack self, const Said* said, Py_ssize_t which, double target, double weight,
+    double credit,
 ) noexcept nogil:
     cdef double inputs[SLOTS]
     cdef double gain[SLOTS]
     cdef Blend* blend = &self.blends[which]
     cdef const Miss* miss = &self.scene.anchor_miss
     cdef Py_ssize_t view, size = blend.size
-    cdef double unit = miss.typical, error = target - blended(self, which)
+    cdef double unit = miss.typical, error = target - blended(self, said, which)
     if which == FULL:
         miss = &self.miss
         unit = max(miss.typical, 0.01 * unit)
     if unit == 0:
         return
-    keep_seen(blend, self.corrections, inputs)
+    keep_seen(blend, said.corrections, inputs)
     for view in range(size):
         inputs[view] = clip(inputs[view] / unit, 1e4)
     if which == FULL:
@@ -188,39 +241,50 @@ cdef class TargetStack(Stack):
 
     cdef double predict(self, const double* x) except? -1 nogil:
         cdef Py_ssize_t view
-        cdef double reach = self.params.squared_correction
+        cdef Said* said = &self.fresh
+        cdef double share, reach = self.params.squared_correction
         if self.scene.robust:
             reach = self.params.robust_correction
         reach *= self.scene.anchor_miss.typical
         self.ask(x)
         for view in range(self.size):
-            self.corrections[view] = clip(self.scene.views[0, view], reach)
-        self.served_anchor = self.scene.anchor
-        self.served = self.mean = blended(self, STEADY if self.steady else FULL)
-        return self.mean
+            said.corrections[view] = clip(self.scene.views[0, view], reach)
+        said.anchor = self.scene.anchor
+        said.blends[STEADY] = blended(self, said, STEADY)
+        said.blends[FULL] = blended(self, said, FULL)
+        said.mean = said.blends[STEADY if self.steady else FULL]
+        if self.lateness and not self.steady:
+            share = self.lateness / (1 + exp(-self.lead))
+            said.mean = share * said.blends[STEADY] + (1 - share) * said.blends[FULL]
+        self.served = self.fresh
+        self.is_late = False
+        return said.mean
 
     cdef int exchange(self, Memo memo) except -1 nogil:
-        memo.exchange(&self.served, 1)
-        memo.exchange(&self.served_anchor, 1)
-        return memo.exchange(self.corrections, self.size)
+        self.is_late = memo.place >= 0 and not memo.values.empty()
+        memo.exchange(&self.served.mean, 1)
+        memo.exchange(&self.served.anchor, 1)
+        memo.exchange(self.served.corrections, self.size)
+        return memo.exchange(self.served.blends, 2)
 
     cdef int learn(
         self, const double* x, double target, double weight, double credit
     ) except -1 nogil:
-        cdef double error = target - self.mean
+        cdef double error = target - self.fresh.mean
         self.scene.seen += 1
         if self.scene.seen == 1:
-            self.scene.anchor = self.served = target
+            self.scene.anchor = self.served.mean = target
             error = 0
         else:
-            learn_weights(self, FULL, target, weight, credit)
-            learn_weights(self, STEADY, target, weight, credit)
+            learn_weights(self, &self.served, FULL, target, weight, credit)
+            learn_weights(self, &self.fresh, STEADY, target, weight, 1)
+            weigh_blends(self, target, min(weight, 1.0) * sqrt(credit))
         error *= min(weight, 1.0) * self.scene.influence(&self.miss, error)
         cdef Lesson lesson = Lesson(
             label=0, value=target, weight=weight, target=NULL, errors=&error, redundancy=1, unrest=0
         )
         self.teach(x, &lesson)
-        self.scene.track(&self.miss, target - self.served)
+        self.scene.track(&self.miss, target - self.served.mean)
         self.scene.track(&self.scene.anchor_miss, target - self.scene.anchor)
         return 0
 
@@ -247,14 +311,22 @@ cdef class TargetStack(Stack):
         misses = []
         for miss in (self.miss, self.scene.anchor_miss):
             misses.append([miss.typical, miss.least, miss.largest])
-        return super().own_state() | {"steady": self.steady, "misses": np.array(misses)}
+        return super().own_state() | {
+            "steady": self.steady,
+            "misses": np.array(misses),
+            "lateness": np.array(self.lateness),
+            "lead": np.array(self.lead),
+        }
 
     def frozen_state(self):
-        return super().frozen_state() | {"steady": True}
+        state = super().frozen_state()
+        return state | {"steady": True, "misses": shortened(state["misses"])}
 
     def restore(self, state):
         super().restore(state)
         self.steady = state["steady"] is True
+        self.lateness = saved_between(state, "lateness", 0, 1)
+        self.lead = saved_between(state, "lead", -100, 100)
         own, anchors = saved_between(state, "misses", 0, 4 * LARGEST, 2, 3).tolist()
         self.miss = Miss(own[0], own[1], own[2])
         self.scene.anchor_miss = Miss(anchors[0], anchors[1], anchors[2])

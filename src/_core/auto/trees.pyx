@@ -12,6 +12,7 @@ from stochad._core.base.random cimport scramble
 
 import numpy as np
 
+from stochad._base.blur import LEAST_SHARED, grain, rounded
 from stochad._base.checks import whole_number
 from stochad._base.saved import saved_array, saved_between, saved_indices
 
@@ -521,6 +522,20 @@ cdef class Tree:
             "sums": sums[:, :self.outputs].copy(),
             "weights": sums[:, 1].copy() if is_weighted else None,
         }
+
+    def frozen_state(self, double noise):
+        """It tests for no rare category, and its mean targets are rounded within `noise`."""
+        state = self.state()
+        children, rows = state["children"], state["rows"]
+        is_rare = (children > 0) & np.isnan(state["cuts"])
+        is_rare[is_rare] = rows[children[is_rare] + 1] < LEAST_SHARED
+        state["cuts"][is_rare] = np.inf
+        if self.splitter.regression:
+            weights = rows if state["weights"] is None else state["weights"]
+            means = state["sums"][:, 0] / np.maximum(weights, 1e-300)
+            steps = grain(noise) / np.where(rows < LEAST_SHARED, 1, 8)
+            state["sums"][:, 0] = weights * rounded(means, steps)
+        return state
 
     def restore(self, state, Py_ssize_t longest):
         """Load `state` after the window's. No tree holds more than `longest` rows."""

@@ -53,6 +53,8 @@ cdef class Redundancy:
         cdef double* residual = self.residual.data()
         cdef double delay = max(rounds - memo.rounds, 0), window, errors, labels
         self.rounds += 1
+        self.runs += label != self.last
+        self.last = label
         self.delay += (delay - self.delay) / min(self.rounds, 64.0)
         window = self.delay + 1
         for place in range(CLASSES):
@@ -73,9 +75,11 @@ cdef class Redundancy:
 
     def state(self):
         counts = np.r_[self.rounds, self.delay, self.counts]
-        return {"counts": counts, "series": np.array(self.series)}
+        runs = np.array([self.runs, self.last])
+        return {"counts": counts, "series": np.array(self.series), "runs": runs}
 
     def restore(self, state):
         self.rounds, self.delay, *counts = saved_between(state, "counts", 0, 2**63, 2 + CLASSES)
         self.counts = counts
+        self.runs, self.last = saved_between(state, "runs", 0, 2**63, 2)
         self.series = saved_between(state, "series", -1e100, 1e100, 2, SUMS + CLASSES)

@@ -49,6 +49,11 @@ cdef class Memo:
     cdef list extras
     cdef bint is_gone
 
+    # Its label, if that has come and is held back. The row is then kept too.
+    cdef vector[double] given
+    cdef Py_ssize_t label
+    cdef double weight
+
     # Make it ready to be written.
     cdef int begin(
         self, int64_t rounds, Py_ssize_t choice, Py_ssize_t outputs,

@@ -30,6 +30,7 @@ cdef class Pending:
 
     cdef int add(self, Memo memo, bint is_drawn) except -1
     cdef Memo find(self, uint64_t mark, int64_t rounds, dict taken)
+    cdef bint has_older(self, Memo memo) except -1
 
     cdef inline bint expects_prompt_labels(self) noexcept nogil:
         # Where rows repeat, a late label often finds a twin that was served in its own round.

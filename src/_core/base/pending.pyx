@@ -206,6 +206,10 @@ cdef class Pending:
             return twins.memos[old]
         return None
 
+    cdef bint has_older(self, Memo memo) except -1:
+        # Whether the row that was served just before it still waits.
+        return memo.serial - 1 in self.nameless
+
     def match(self, marks, int64_t rounds, const unsigned char[::1] unlabelled=None):
         """For each fingerprint, the memo that its label belongs to or None. It changes nothing."""
         cdef dict taken = {}

@@ -163,6 +163,9 @@ TABLE: ParameterTable = [
     # Stacking, for targets.
     ("stack_prior", 0.05, VARIANCE, TUNED),  # of a weight at first
     ("stack_drift", 1e-6, VARIANCE, TUNED),  # added each round
+    ("late_memory", 100, ROUNDS, TUNED),  # of the share of targets that come late
+    ("lead_step", 0.3, RATIO, TUNED),  # from a typical error to the log odds of a blend,
+    ("longest_lead", 4.0, RATIO, TUNED),  # which go no further than this
     ("huber", 2.0, ERRORS, TUNED),  # up to here an error counts in full
     ("tracked_error", 5.0, ERRORS, TUNED),  # the most that one counts in the typical error
     ("robust_memory", 50, ROUNDS, TUNED),  # of the typical error, where outliers are discounted

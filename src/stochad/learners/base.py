@@ -49,7 +49,7 @@ class Learner(Saveable, draws.Drawing, Generic[Own]):
     @property
     def rounds(self) -> int:
         """How many rows have been learned."""
-        return self._loop.rounds
+        return self._loop.accepted
 
     @property
     def columns(self) -> tuple[Hashable, ...] | None:
@@ -87,6 +87,7 @@ class Learner(Saveable, draws.Drawing, Generic[Own]):
     def _lineup_or_draft(self) -> Lineup:
         """Before the first row fixes the shape, the lanes are those for one feature."""
         predictor = self._predictor
+        self._loop.release()
         if predictor.lineup is not None:
             return predictor.lineup
         problem = predictor.problem(predictor.built_schema.width or 1)
@@ -227,6 +228,7 @@ class Learner(Saveable, draws.Drawing, Generic[Own]):
         with self._lock:
             if self.rounds == 0:
                 return []
+            self._loop.release()
             labels = self._predictor.labels.values
             return self._loop.lane.leaders(count, self.schema.titles(), labels)
 

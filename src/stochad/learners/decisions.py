@@ -159,7 +159,8 @@ def _is_sound(numbers: Floats, outputs: int, rounds: int, is_regression: bool) -
         return False
     if is_regression:
         abstains = np.isnan(numbers) & (rounds == 0)  # as a lane does until it has a target
-        return outputs == 1 and not abstains[:2].any() and (np.isfinite(numbers) | abstains).all()
+        is_finite = (np.isfinite(numbers) | abstains).all() and not abstains[:2].any()
+        return outputs == 1 and bool(is_finite)
     is_bounded = np.abs(numbers).max(initial=0) < _LARGEST_VIEW
     return bool(is_bounded and np.abs(numbers[: 2 * outputs] - 0.5).max(initial=0) < 0.501)
 
@@ -169,8 +170,11 @@ def _upgraded(body: bytes, owner: Identity, lineup: Lineup | None) -> bytes:
     _, settings, origin, rounds, choice, outputs = older.HEADER.unpack_from(body)
     numbers = np.frombuffer(body, "<f8", offset=older.HEADER.size).tolist()
     forecast, values = numbers[:outputs], numbers[outputs:]
-    if lineup is not None and lineup.kind == "classify":
-        space = type(lineup.settings.space).__name__
-        values = list(older.upgraded(values, forecast, space, len(lineup.members)))
+    if lineup is not None:
+        space, lanes = type(lineup.settings.space).__name__, len(lineup.members)
+        if lineup.kind == "classify":
+            values = older.of_classes(values, forecast, space, lanes)
+        else:
+            values = older.of_targets(values, space, lanes)
     memo = Memo(rounds, choice, forecast, forecast, values)
     return packed(memo, 0, Identity(settings, origin, owner.purpose), 0)[: -_CHECKSUM.size]

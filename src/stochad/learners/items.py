@@ -119,8 +119,10 @@ class ItemPredictor:
         return predictor
 
     def frozen_parts(self) -> tuple[State, State]:
-        """It holds no rows and has no lanes, so its frozen state is its own."""
-        return self.state(), {}
+        """It has no lanes."""
+        state = self.state()
+        with self.lock:
+            return state | {"model": self.model.frozen_state()}, {}
 
     @classmethod
     def frozen(cls, state: State, lane: State, rounds: int, supplied: Mapping[str, Any]) -> Self:

@@ -158,6 +158,7 @@ class Predictor(ABC):
         if fits and schema == self.built_schema:
             return
         with uninterrupted():
+            loop.release()
             loop.leave_row()
             if lineup is None or loop.rounds == 0:
                 self.cold_space().check_shape(*shape)
@@ -184,6 +185,7 @@ class Predictor(ABC):
         )
 
     def read_row(self, x: Any, learning: bool, schema: Schema | None = None) -> Batch:
+        self.loop.release()
         try:
             batch = encode(schema or self.schema, as_row(x), learning=learning, name="x")
         except RowError as error:
@@ -192,6 +194,7 @@ class Predictor(ABC):
         return batch
 
     def read_table(self, X: Any, learning: bool, schema: Schema | None = None) -> Batch:
+        self.loop.release()
         batch = encode(schema or self.schema, as_table(X), learning=learning)
         self._warn_of_strangers(batch.given)
         return batch
@@ -326,6 +329,7 @@ class Predictor(ABC):
         """A state without past rows, and that of the lane to play."""
         with self.lock:
             assert self.lineup is not None
+            self.loop.release()
             self.loop.leave_row()
             member = self.lineup.member_to_freeze()
             lane = {"member": member, "state": self.lineup.frozen_lane(member).frozen_state()}

@@ -25,6 +25,7 @@ from stochad.lanes.mixing import Problem
 from stochad.lanes.settings import Settings
 from stochad.learners.decisions import Decision, Served, packed
 from stochad.learners.predictor import Answers, Predictor
+from stochad.spaces.auto import Auto
 from stochad.spaces.base import Space
 from stochad.spaces.regression.cover import Cover, Purpose
 
@@ -38,6 +39,10 @@ class Deciding(Predictor):
 
     @abstractmethod
     def decide(self, x: Any) -> Decision: ...
+
+    @property
+    def calls_users_code(self) -> bool:
+        return bool(self.panel.experts) or callable(self.settings.eta)
 
     @property
     def shown_classes(self) -> tuple[Hashable, ...]:
@@ -327,6 +332,10 @@ class TargetPredictor(Deciding):
     def purpose(self) -> object:
         return self.targets.loss.kind, self.targets.loss.quantile, self.targets.stated
 
+    @property
+    def calls_users_code(self) -> bool:
+        return super().calls_users_code or self.targets.loss.function is not None
+
     def predictions_in(self, policies: Floats) -> Floats:
         return policies[:, 0].clip(self.loop.low, self.loop.high)
 
@@ -356,6 +365,12 @@ class TargetPredictor(Deciding):
 
     def state(self) -> State:
         return super().state() | {"targets": self.targets.state()}
+
+    def frozen_parts(self) -> tuple[State, State]:
+        state, lane = super().frozen_parts()
+        if isinstance(self.space, Auto):
+            state["targets"]["seen"] = None  # two rows' targets, which only a cover needs
+        return state, lane
 
     @classmethod
     def _from_state(

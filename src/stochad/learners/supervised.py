@@ -28,6 +28,7 @@ from stochad.learners.lessons import Lessons, in_served_order, with_twins_mixed
 from stochad.learners.predictors import Deciding, TargetPredictor
 from stochad.learners.results import Record, joined
 from stochad.reports import Report, Scoring, make_report
+from stochad.spaces.auto import Auto
 
 Own = TypeVar("Own", bound=Deciding)
 _ANOTHER_ROW = "the decision was made for another row"
@@ -40,6 +41,8 @@ class SupervisedLearner(Learner[Own]):
         super()._start(predictor, is_seeded)
         self._pending = Pending(whole_number("max_pending", max_pending, 1, MOST_ROUNDS))
         self._loop.pending = self._pending
+        # A held label is learned in a later call, which must not fail in the user's own code.
+        self._loop.reorders = isinstance(predictor.space, Auto) and not predictor.calls_users_code
 
     @abstractmethod
     def _outcomes(self, y: Any, rows: int) -> tuple[list[Any] | Floats, Schema]:
@@ -119,6 +122,7 @@ class SupervisedLearner(Learner[Own]):
         names = hashed_ids(ids, count, distinct=False)
         weights = checked_weights(weights, count)
         with self._lock:
+            self._loop.release()
             outcomes, schema = self._outcomes(y, count)
             waiting: dict[int, tuple[Memo, int]] = {}
             unknown = 0
@@ -156,6 +160,7 @@ class SupervisedLearner(Learner[Own]):
         """
         last = whole_number("last", last, 1, MOST_REPORTED)
         with self._lock:
+            self._loop.release()
             journal = self._loop.journal
             if journal is None or not journal.entries.seen:
                 raise ValueError("there is nothing to report until a row is learned")

@@ -1,6 +1,6 @@
-"""Rewrites what a classifier's decision from 0.2.0 holds of its lanes, for a migrated learner.
+"""Rewrites what a decision from 0.2.0 holds of its lanes, for a migrated learner.
 
-A mix's values are each lane's forecast, each lane's share, and then each lane's policy. After the
+For classes, a mix's values are each lane's forecast, each lane's share, and then each lane's policy. After the
 second lane's policy come some values of that lane's own.
 """
 
@@ -14,9 +14,30 @@ HEADER = struct.Struct("<4sIIqii")  # magic, two marks of the learner, rounds, c
 
 # In format 3: the lanes up to the recipe's last, and the second one's own values for each class.
 LAYOUTS = {"Auto": (6, 15), "Halfspaces": (9, 4)}
+TARGET_VALUES = 15  # a mean, an anchor and the views
 
 
-def upgraded(
+def of_classes(
+    values: Sequence[float], forecast: Sequence[float], space: str, lanes: int
+) -> list[float]:
+    """The values for a mix that now has `lanes`. `Auto`'s three blends all said `forecast`."""
+    upgraded = list(_with_new_lanes(values, forecast, space, lanes))
+    if space == "Auto" and values:
+        place = lanes * (len(forecast) + 1) + (2 + LAYOUTS[space][1]) * len(forecast)
+        upgraded[place:place] = list(forecast) * 3
+    return upgraded
+
+
+def of_targets(values: Sequence[float], space: str, lanes: int) -> list[float]:
+    """Both of `Auto`'s blends said its mean. That follows the values of two nested mixes."""
+    upgraded = list(values)
+    mean = 5 + 1 + (lanes - 1) + 1
+    if space == "Auto" and len(values) > mean:
+        upgraded[mean + TARGET_VALUES : mean + TARGET_VALUES] = [values[mean]] * 2
+    return upgraded
+
+
+def _with_new_lanes(
     values: Sequence[float], forecast: Sequence[float], space: str, lanes: int
 ) -> tuple[float, ...]:
     """The values for a mix that now has `lanes`. New ones had no share, and said `forecast`."""

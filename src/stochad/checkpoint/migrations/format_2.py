@@ -47,6 +47,7 @@ def upgrade(file: State) -> None:
         file["learner"] = {"predictor": learner, "loop": loop, "is_seeded": True}
     elif kind == "Recommender":
         learner["schema"] = empty_schema("plain")
+        stacks.count_as_common(learner["model"]["table"])
         file["learner"] = {"predictor": learner, "is_seeded": True}
     elif kind == "Exp4":
         learner["is_seeded"] = True
@@ -55,6 +56,8 @@ def upgrade(file: State) -> None:
 
 
 def _loop_out_of(learner: State) -> State:
+    if learner["redundancy"] is not None:
+        learner["redundancy"]["runs"] = np.zeros(2)
     names = "key", "draw_key", "rounds", "draws", "loss", "weights", "redundancy", "tallies", "lane"
     return {name: learner.pop(name) for name in names} | {"pending": None, "journal": None}
 

@@ -4,11 +4,14 @@ import numpy as np
 
 from stochad._base.types import State
 
+COMMON = 100  # rows
+
 
 def of_classes(main: State) -> State:
     """Takes the stack's parts out of the main lane's state."""
     blend = main.pop("blend")
     sources = {name: main.pop(name, None) for name in ("linear", "additive", "words", "neighbours")}
+    count_as_common(sources["additive"])
     sources["forest"] = of_trees(main.pop("forest"))
     sources["boosted"] = _retired(main.pop("boosted", None), is_regression=False)
     sources["frequencies"] = {"seen": main.pop("seen")}
@@ -22,6 +25,7 @@ def of_targets(model: State, views: int) -> State:
     misses = model["misses"]
     steady = model["steady"]
     sources = {name: model.get(name) for name in ("additive", "words")}
+    count_as_common(sources["additive"])
     sources["forest"] = of_trees(model["forest"])
     sources["boosted"] = _retired(model.get("boosted"), is_regression=True)
     sources["level"] = {"model": model["level"], "origin": np.array(origin), "miss": misses[2]}
@@ -36,6 +40,8 @@ def of_targets(model: State, views: int) -> State:
         "covariance": np.array([steady["covariance"], model["covariance"]])[:, :views, :views],
         "steady": steady["plays"],
         "misses": misses[:2],
+        "lateness": np.array(0.0),
+        "lead": np.array(0.0),
     }
 
 
@@ -44,6 +50,12 @@ def of_trees(forest: State) -> State:
     for part in (forest["window"], *forest["trees"]):
         part["weights"] = None
     return forest | {"bare": 0}
+
+
+def count_as_common(model: State | None) -> None:
+    """Its rows were not counted, and a frozen model would drop all that seemed rare."""
+    if model is not None:
+        model["count"] = np.full_like(model["count"], COMMON)
 
 
 def _stack(sources: State) -> State:
