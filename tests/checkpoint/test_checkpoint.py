@@ -103,7 +103,7 @@ def test_wrong_contents_under_a_right_checksum_never_crash(name, tmp_path_factor
     if isinstance(array := node[key], np.ndarray) and array.ndim:
         wrong = [array[:-1], array[:0], array[..., :0], array[::-1], array * 0, array * 0 + 99]
     node[key] = wrong[data.draw(st.integers(0, len(wrong) - 1))]
-    checkpoint_file.write(path, state)
+    path.write_bytes(b"".join(checkpoint_file.encode(state)))
     try:
         loaded = sa.load(path, **CASES[name].supplied)
         loaded.run(*CASES[name].stream(30))

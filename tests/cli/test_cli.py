@@ -238,12 +238,13 @@ def test_errors(cli, tmp_path, command, code, words):
 @pytest.mark.parametrize("options", ["", "--space stumps", "--task bandit", "--task regress"])
 def test_a_header_alone_leaves_old_output_alone(cli, tmp_path, options):
     (tmp_path / "out.csv").write_text("old")
-    assert "no rows" in cli(f"run - --predictions out.csv {options}", 1, stdin=b"a,label\n")
+    line = f"run - --predictions out.csv --overwrite {options}"
+    assert "no rows" in cli(line, 1, stdin=b"a,label\n")
     assert (tmp_path / "out.csv").read_text() == "old"
 
 
 def test_predict_matches_columns_by_name_or_by_place(cli, tmp_path):
-    cli("run rows.csv --space stumps --checkpoint model")
+    cli("run rows.csv --space stumps --checkpoint model --seed 0")
     learner = sa.load("model")
     draws, chances = [learner.predict(x) for x in X], [learner.predict_proba(x)[1] for x in X]
     write("turned.csv", other=WORDS, B=X[:, 1], a=X[:, 0])

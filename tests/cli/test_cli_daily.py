@@ -13,7 +13,8 @@ import pytest
 from sklearn.metrics import log_loss, roc_auc_score
 
 import stochad as sa
-from stochad.cli import main, resume
+from stochad.cli import main
+from stochad.cli.outputs import Outputs
 
 RNG = np.random.default_rng(0)
 FRAME = pd.DataFrame(
@@ -62,7 +63,7 @@ def test_two_days_teach_what_one_file_does(cli):
     )
     assert np.allclose(forecasts("model"), forecasts("whole"), rtol=0, atol=1e-9)
     cli("run day1.csv --from model")
-    assert "learned it twice" in cli.err
+    assert "already learned" in cli.err
     assert "--space differs" in cli("run day1.csv --from model --space stumps", 2)
 
 
@@ -88,7 +89,8 @@ def test_a_failed_day_leaves_the_old_model(cli):
     before = Path("model").read_bytes()
     Path("bad.csv").write_text(Path("all.csv").read_text() + "1,2\n")
     assert "line 402" in cli("run bad.csv --from model --save model", 1)
-    with resume.locked("model"):
+    with Outputs(overwrite=False) as other:
+        other.lock("model")
         assert "another run" in cli("run all.csv --from model --save model", 3)
     assert Path("model").read_bytes() == before
 
@@ -250,7 +252,7 @@ def test_scoring_reads_as_training_did(cli):
     cli("run words.csv --header 0 --save model")
     assert len(cli("predict model new.csv").splitlines()) == 4
     Path("amounts.csv").write_text("amount;big\n" + "1.200;no\n8.000;yes\n" * 50)
-    cli("run amounts.csv --decimal comma --save model")
+    cli("run amounts.csv --decimal comma --save model --overwrite")
     assert cli("predict model amounts.csv").splitlines()[2].split(",")[2] == "yes"
 
 

@@ -70,8 +70,8 @@ def test_no_option_is_given_twice(command):
     told = "--encoding cp1251 --delimiter ~ --text code --missing=-999"
     told += " --date-order mdy --decimal comma"
     command(f"run rows.csv --save model {told}")
-    command(f"run rows.csv --from model --save told {told}")
-    command("run rows.csv --from model --save model")
+    command(f"run rows.csv --from model --save told --again {told}")
+    command("run rows.csv --from model --save model --again")
     sa.load("model").freeze().save("shipped")
     clean = frame.assign(
         level=frame["level"].replace(-999, None),
@@ -113,8 +113,8 @@ def test_a_file_sorted_by_class_is_learned_shuffled(command):
     assert command("run - --json", stdin=Path("rows.csv").read_bytes())["order"] == "shuffled"
     assert "--order file" in command("run rows.csv --checkpoint other", 1)
     assert not Path("other").exists()
-    assert command("run rows.csv --order file --save model --json")["order"] == "file"
-    assert command("run rows.csv --from model --json")["order"] == "file"
+    assert command("run rows.csv --order file --save model --overwrite --json")["order"] == "file"
+    assert command("run rows.csv --from model --json --again")["order"] == "file"
 
 
 def test_a_pipe_that_turns_out_to_be_sorted_saves_nothing(command):
@@ -146,7 +146,7 @@ def test_a_typed_file_keeps_its_types(command):
         y = [labels[int(x > 0)] for x in X]
         table = pa.table({"about": [{"x": x, "by": "web"} for x in X], "y": y})
         pq.write_table(table, "rows.parquet")
-        facts = command("run rows.parquet --json --ignore about.by --save model")
+        facts = command("run rows.parquet --json --ignore about.by --save model --overwrite")
         assert (repr(facts["classes"]), facts["mean_loss"] < 0.1) == (repr(labels), True)
         assert sa.load("model").columns == ("about.x",)
 
@@ -220,7 +220,7 @@ def test_a_typed_file_is_known_by_its_values(command, monkeypatch, form, is_old)
         shutil.copy(FIXTURES / "v2" / "typed" / f"{form}.stochad", "model")
     monkeypatch.setattr(source, "FIRST_BATCH", 7)
     command("run rows --from model")
-    assert "learned it twice" in command.err
+    assert "already learned" in command.err
     typed_rows(form, 160, changed=99)
     assert "different file" in command("run rows --checkpoint model", 1)
     for before, count in ((100, 160), (160, 200)):

@@ -18,7 +18,7 @@ def grain(size: float) -> float:
 def rounded(values: ArrayLike, step: ArrayLike) -> Floats:
     """To the nearest multiple of `step`. Values are left alone where that is 0 or too fine."""
     with np.errstate(all="ignore"):
-        multiples = np.round(np.divide(values, step)) * step
+        multiples = np.multiply(np.round(np.divide(values, step)), step)
     return np.where(np.isfinite(multiples), multiples, values)
 
 

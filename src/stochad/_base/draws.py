@@ -34,6 +34,11 @@ def renew(model: object) -> None:
         model._draw_from(secrets.randbits(64))
 
 
+def fix(model: Drawing, key: int) -> None:
+    """Give this copy alone the draws of `key`."""
+    model._draw_from(key)
+
+
 def _renew_all() -> None:
     for model in list(_UNSEEDED):
         renew(model)

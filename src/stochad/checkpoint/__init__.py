@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 from stochad._base import draws
+from stochad._base.atomic import replacing
 from stochad._base.types import State
 from stochad.checkpoint import file as checkpoint_file
 from stochad.checkpoint.migrations import migrate
@@ -22,6 +23,7 @@ class Saveable(ABC):
     """Gives `save`, pickling and copying to a class that can state and restore itself."""
 
     saved_as: ClassVar[str]
+    _holds_rows: ClassVar[bool] = True
 
     def __init_subclass__(cls, saved_as: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -42,7 +44,9 @@ class Saveable(ABC):
         return {}
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write a checkpoint for `stochad.load`. The write is atomic, and it holds past rows.
+        """Write a checkpoint for `stochad.load`. The write is atomic.
+
+        A learner holds past rows, so only its owner may read a new file.
 
         Args:
             path: The file to write.
@@ -69,16 +73,18 @@ def _unpickle(kind: type[Saveable], content: bytes, supplied: dict[str, Any]) ->
 
 
 def save(learner: Saveable, path: str | os.PathLike[str], extra: State | None = None) -> None:
-    checkpoint_file.write(Path(path), _whole_state(learner, extra))
+    with replacing(Path(path), is_private(learner)) as file:
+        file.writelines(parts_of(learner, extra))
 
 
-def content_of(learner: Saveable, extra: State | None) -> bytes:
-    """What `save` would write."""
-    return b"".join(checkpoint_file.encode(_whole_state(learner, extra)))
+def is_private(learner: Saveable) -> bool:
+    return learner._holds_rows
 
 
-def _whole_state(learner: Saveable, extra: State | None) -> State:
-    return {"kind": learner.saved_as, "learner": learner.saved_state(), "extra": extra}
+def parts_of(learner: Saveable, extra: State | None) -> Iterator[bytes]:
+    """What `save` writes."""
+    state = {"kind": learner.saved_as, "learner": learner.saved_state(), "extra": extra}
+    return checkpoint_file.encode(state)
 
 
 def load(path: str | os.PathLike[str], **supplied: Any) -> Any:

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from stochad._base.atomic import replacing
 from stochad._base.types import State
 
 MAGIC = b"\x89stochad"
@@ -96,8 +95,3 @@ def read(path: Path) -> bytes:
         start = file.read(HEADER.size)
         version_of(start)  # before a large file of another kind is read whole
         return start + file.read()
-
-
-def write(path: Path, state: State) -> None:
-    with replacing(path) as file:
-        file.writelines(encode(state))

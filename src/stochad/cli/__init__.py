@@ -20,6 +20,7 @@ __all__ = ["main"]
 COMMANDS = {
     "run": "learn from the rows of a file, testing on each row before training on it",
     "predict": "score unlabelled rows with a saved learner",
+    "report": "say whether a saved learner is still working, and which columns have changed",
     "freeze": "write a model to ship, which predicts and no longer learns",
     "evaluate": "estimate what a saved policy would have earned on a log",
     "demo": "run on a generated stream",

@@ -10,8 +10,8 @@ from typing import Any
 from stochad.cli import logged, options
 from stochad.cli.files.reader import FileError, ReadOptions
 from stochad.cli.models import Model
-from stochad.cli.report import show
 from stochad.cli.source import open_source
+from stochad.cli.summary import show
 from stochad.cli.tasks import all_labels
 from stochad.cli.terminal import UsageError, progress_bar
 from stochad.learners.evaluation import own_chances

@@ -20,6 +20,7 @@ from stochad.cli.source import Source, explained
 from stochad.data.encoding import encode_numbers
 from stochad.data.fields import CellError, Field, folded, number_in, shape_of
 from stochad.data.frames import listed
+from stochad.data.weights import LARGEST_WEIGHT
 
 
 class NumberColumn:
@@ -67,6 +68,11 @@ class NumberColumn:
             )
             raise error(cause, block.lines[row], self.name)
         return values
+
+
+def weight_column(source: Source, name: str) -> NumberColumn:
+    bounds = (0, LARGEST_WEIGHT, f"a weight is from 0 to {LARGEST_WEIGHT:g}")
+    return NumberColumn(source, name, "every row needs its weight", bounds)
 
 
 class LabelColumn:

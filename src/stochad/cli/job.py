@@ -31,8 +31,8 @@ _OF_THE_LEARNER = [
 ]
 # Every other option can change what was learned, so a resumed run must repeat it.
 _FREE = [
-    *("alpha", "checkpoint", "encoding", "every", "file", "json", "order", "origin", "plot"),
-    *("save", "skip_unlabelled", "threads"),
+    *("again", "alpha", "checkpoint", "encoding", "every", "file", "is_seeded", "json", "order"),
+    *("origin", "outcomes", "overwrite", "plot", "save", "skip_unlabelled", "threads"),
 ]
 
 
@@ -55,6 +55,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--skip-unlabelled", action="store_true",
         help="predict rows with no label; do not learn them")  # fmt: skip
     add("--weight", metavar="COLUMN", help="how much each row counts")
+    add("--id", metavar="COLUMN", help="each row's id, which is no feature")
+    add("--outcomes", action="store_true",
+        help="FILE has the ids and labels of rows that wait in --from")  # fmt: skip
+    add("--again", action="store_true", help="learn FILE even if --from has learned it")
     add("--order", choices=["auto", "file"],
         help="auto shuffles rows sorted by label, and learns the oldest first")  # fmt: skip
     add("--delay", type=count, metavar="N", help="learn each row only after N more are predicted")
@@ -84,6 +88,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--checkpoint", metavar="FILE", help="save the run here, and resume it if FILE exists")
     add("--every", type=float, default=2.0, metavar="SECONDS",
         help="the time between checkpoints (default: 2)")  # fmt: skip
+    options.add_overwrite(add)
     options.add_reading(parser)
 
 
@@ -96,7 +101,10 @@ def _costs(text: str) -> list[float]:
 
 @dataclass(frozen=True)
 class Job:
-    """Each option, under its name on the command line. `origin` is --from."""
+    """Each option, under its name on the command line. `origin` is --from.
+
+    `is_seeded` says whether --seed was given, as `seed` becomes 0 if not.
+    """
 
     file: str
     reading: ReadOptions
@@ -111,6 +119,9 @@ class Job:
     costs: list[float] | None
     skip_unlabelled: bool
     weight: str | None
+    id: str | None
+    outcomes: bool
+    again: bool
     order: str | None
     delay: int | None
     seed: int | None
@@ -136,6 +147,8 @@ class Job:
     save: str | None
     checkpoint: str | None
     every: float
+    overwrite: bool
+    is_seeded: bool
 
     def for_a_new_learner(self) -> Job:
         task = self.task or "classify"
@@ -180,6 +193,10 @@ class Job:
         _refuse(not self.every >= 0, "--every must be at least 0")
         for low, high in filter(None, (self.loss_range, self.target_range)):
             _refuse(not low < high, "a range needs LOW below HIGH")
+        if self.outcomes:
+            _refuse(self.origin is None, "--outcomes needs --from, with the model whose rows wait")
+            for name in ("predictions", "plot", "delay", "again"):
+                _refuse(getattr(self, name), f"--outcomes takes no {spelt(name)}")
         if self.checkpoint is not None:
             _refuse(self.origin, "--from goes with --save; --checkpoint resumes one file")
             _refuse(self.delay, "a checkpoint cannot hold the rows that --delay keeps")

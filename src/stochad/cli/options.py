@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import csv
+from collections.abc import Callable
 from dataclasses import fields
 from typing import Any, TypeVar
 
@@ -49,9 +50,9 @@ def _encoding(text: str) -> str:
     return text
 
 
-def add_reading(parser: argparse.ArgumentParser, title: str = "FILE") -> None:
+def add_reading(parser: argparse.ArgumentParser, title: str = "FILE", **more: Any) -> None:
     formats = "CSV, TSV, JSON Lines, Arrow, Parquet or a folder of its parts; - reads a pipe"
-    parser.add_argument("file", metavar=title, help=formats)
+    parser.add_argument("file", metavar=title, help=formats, **more)
     add = parser.add_argument_group("reading (a COLUMN is a name, or a number from 1)").add_argument
     several: dict[str, Any] = {"type": words, "action": "extend", "default": []}
     add("--ignore", metavar="COLUMN,...", help="columns to leave out", **several)
@@ -62,6 +63,10 @@ def add_reading(parser: argparse.ArgumentParser, title: str = "FILE") -> None:
     add("--decimal", choices=DECIMALS, help="the mark of a column that does not show its own")
     add("--date-order", choices=DATE_ORDERS, help="the same for the order of day and month")
     add("--encoding", type=_encoding, metavar="NAME", help="such as cp1251 or shift-jis")
+
+
+def add_overwrite(add: Callable[..., object]) -> None:
+    add("--overwrite", action="store_true", help="replace files that are not this command's own")
 
 
 def add_log(parser: argparse.ArgumentParser, title: str) -> None:

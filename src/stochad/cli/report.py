@@ -1,108 +1,72 @@
-"""The summary of a run, as one JSON object or as text."""
+"""`stochad report`: say whether a saved learner is still working."""
 
 from __future__ import annotations
 
-import json
-import math
-import textwrap
-from typing import Any, TextIO
+import argparse
+import sys
+from contextlib import closing
+from dataclasses import asdict
+from typing import Any
 
-from stochad._base.text import printable
-from stochad.cli.order import FAULTS, REVERSED, SHUFFLED
-from stochad.cli.tasks import Task
-from stochad.cli.totals import Totals
-from stochad.spaces.base import LOST_RATE
+import numpy as np
 
-_ORDERS = {SHUFFLED: "shuffled", REVERSED: "oldest first"}
+from stochad._base.limits import MOST_REPORTED
+from stochad.cli import options
+from stochad.cli.files.reader import Block, FileError, ReadOptions
+from stochad.cli.models import Model
+from stochad.cli.source import Source, open_source
+from stochad.cli.summary import show
+from stochad.cli.terminal import UsageError
+from stochad.data.table import Records
 
-
-def report(
-    task: Task, totals: Totals, resumed_at: int, order: str, seconds: float, out: TextIO
-) -> None:
-    job, learner = task.job, task.learner
-    try:
-        certificate, refusal = learner.certificate(job.alpha), ""
-    except ValueError as error:
-        certificate, refusal = None, f"None: {error}."
-    facts = {
-        "rounds": totals.rounds,
-        "mean_loss": totals.loss / totals.rounds,
-        "mean_expected_loss": totals.expected_loss / totals.rounds,
-        "task": job.task,
-        "space": job.space,
-        "seed": job.seed,
-        "label": task.columns[0].name,
-        "features": list(task.source.features),
-        "classes": getattr(learner, "actions" if job.task == "bandit" else "classes", None),
-        "resumed_at": resumed_at,
-        "unlabelled": task.unlabelled,
-        "order": order,
-        "passed_over": dict(task.source.reader.passed_over),
-        "learner_rounds": learner.rounds,
-        "seconds": seconds,
-        "rounds_per_second": (totals.rounds - resumed_at) / max(seconds, 1e-9),
-        "guarantee": learner.guarantee(),
-        "certificate": certificate and vars(certificate) | {"space": str(certificate.space)},
-        "leaders": [{"weight": weight, "description": text} for weight, text in learner.leaders()],
-    }
-    own_facts, own_sections = task.summary()
-    speed = f"{facts['rounds_per_second']:,.0f} a second"
-    rounds = f"{totals.rounds:,}" + (f", resumed after {resumed_at:,}" if resumed_at else "")
-    rounds += f", at {speed}" if totals.rounds > resumed_at else "; no new rows"
-    rounds += f"; {task.unlabelled:,} more had no label" * (task.unlabelled > 0)
-    rounds += f"; {learner.rounds:,} in all" * (learner.rounds > totals.rounds)
-    if facts["passed_over"]:
-        rounds += f"; {task.source.passed_over()}"
-    claim = (
-        refusal or str(certificate).removesuffix(getattr(certificate, "assumptions", "")).strip()
-    )
-    if certificate and certificate.informative and not certificate.sure:
-        claim = claim.removesuffix(".") + ", on the assumptions that --json gives."
-    if job.space != "auto" and LOST_RATE in facts["guarantee"]:
-        claim += f" A budget {LOST_RATE}."
-    sections = {
-        **own_sections,
-        "rounds": [rounds],
-        "data": [_data(task, facts)],
-        "order": [f"Learned {_ORDERS[order]}, as {FAULTS[order]}."] if order in FAULTS else [],
-        "leaders": [f"{one['weight']:<6.1%}  {one['description']}" for one in facts["leaders"][:3]],
-        "theory": [f"Its random draws lost {facts['mean_loss']:#.4g} a round. {claim}"],
-    }
-    show(facts | own_facts if job.json else {}, sections, out)
+SAMPLED_ROWS = 4096
 
 
-def show(facts: dict[str, Any], sections: dict[str, list[str]], out: TextIO) -> None:
-    """Print the facts as JSON or, if there are none, the sections."""
-    if facts:
-        print(json.dumps(_finite(facts)), file=out)
-        return
-    margin = max(map(len, sections)) + 2
-    wrapper = textwrap.TextWrapper(100 - margin, break_on_hyphens=False, break_long_words=False)
-
-    def wrap(text: str, title: str) -> list[str]:
-        wrapper.subsequent_indent = " " * 8 if title == "leaders" else ""
-        return [text] if title == "scores" else wrapper.wrap(text)
-
-    for title, paragraphs in sections.items():
-        lines = [line for text in paragraphs for line in wrap(printable(text), title)]
-        for number, line in enumerate(lines):
-            print(("" if number else title).ljust(margin) + line, file=out)
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a saved classifier or regressor")
+    add("--last", type=options.count, default=1000, metavar="N",
+        help="the rounds that count as lately (default: 1000)")  # fmt: skip
+    add("--json", action="store_true", help="print one JSON object")
+    options.add_reading(parser, nargs="?")
 
 
-def _data(task: Task, facts: dict[str, Any]) -> str:
-    count, reader = len(task.source.features), task.source.reader
-    text = f"{count:,} feature{'s' * (count != 1)}; {task.header[0]} in "
-    text += reader.describe(task.columns[0].name)
-    if classes := facts["classes"]:
-        text += f": {', '.join(map(str, classes))}" if len(classes) <= 10 else ""
-        text += f", {len(classes):,} classes" if len(classes) > 10 else ""
-    return text if reader.has_header else f"{text}; no header"
+def main(args: argparse.Namespace) -> int:
+    if not 1 <= args.last <= MOST_REPORTED:
+        raise UsageError(f"--last must be from 1 to {MOST_REPORTED:,}")
+    model = Model(args.model)
+    learner = model.learner
+    if model.is_frozen or model.kind not in ("EStochAd", "EStochAdRegressor"):
+        raise FileError(args.model, "a report needs a classifier or a regressor that still learns")
+    if args.file is None:
+        report = learner.report(last=args.last)
+    else:
+        reading = options.record_of(ReadOptions, args)
+        with closing(open_source(args.file, reading, learner.schema)) as source:
+            source.choose_features({})
+            learner.schema = source.schema
+            block = _sample(source)
+            with source.locating(block):
+                report = learner.report(source.inputs(block), args.last)
+    facts = asdict(report) | {"pending": learner.pending, "expired": learner.expired}
+    verdict, calibration, *columns = report.sentences()
+    sections = {"working?": [verdict], "forecasts": [calibration], "columns": columns}
+    if learner.pending or learner.expired:
+        sections["waiting"] = [f"{learner.pending:,} rows; {learner.expired:,} have expired"]
+    show(facts if args.json else {}, sections, sys.stdout)
+    return 0
 
 
-def _finite(value: Any) -> Any:
-    """`value` with null for each number that JSON cannot hold."""
-    if isinstance(value, dict):
-        return {key: _finite(entry) for key, entry in value.items()}
-    if isinstance(value, list):
-        return list(map(_finite, value))
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def _sample(source: Source) -> Block:
+    """Rows from all over the file, in flat memory."""
+    rng = np.random.default_rng(0)
+    kept: list[tuple[float, int, Any]] = []
+    for block in source.blocks():
+        limit = kept[-1][0] if len(kept) == SAMPLED_ROWS else 1
+        keys = rng.random(len(block.lines))
+        for row in np.flatnonzero(keys < limit).tolist():
+            kept.append((keys[row], block.lines[row], block.table.row(row)))
+        kept = sorted(kept, key=lambda entry: entry[0])[:SAMPLED_ROWS]
+    if not kept:
+        raise source.reader.error("it has a header but no rows")
+    return Block([line for _, line, _ in kept], Records([row for _, _, row in kept]))

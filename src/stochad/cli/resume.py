@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
-import errno
 import math
-import os
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -17,6 +14,7 @@ from numpy.typing import NDArray
 
 from stochad import checkpoint
 from stochad._base.checks import whole_number
+from stochad._base.limits import MOST_ROUNDS
 from stochad._base.saved import saved_array
 from stochad._base.types import State
 from stochad.checkpoint.migrations.converted import MARK
@@ -24,6 +22,7 @@ from stochad.cli.files.layout import Layout
 from stochad.cli.files.predictions import PredictionsFile
 from stochad.cli.files.reader import FileError, Reader
 from stochad.cli.job import is_given, spelt
+from stochad.cli.source import Source
 from stochad.cli.totals import Totals
 from stochad.data.fields import shape_of
 
@@ -65,7 +64,7 @@ class SavedRun:
         settings: The options that decide the result.
         layout: That of a delimited file.
         scores: The task's state, or nothing if no scores were kept.
-        files: The fingerprints of the latest whole files that it learned before this one.
+        files: The lines and fingerprint of each of the latest files that it learned before this.
         fallback: If the last line had no end, and so may grow, the checkpoint from before it.
     """
 
@@ -73,11 +72,11 @@ class SavedRun:
     layout: Layout | None
     position: Position
     scores: State
-    files: list[str]
+    files: list[tuple[int, str]]
     fallback: NDArray[np.uint8] | None = None
 
-    def files_learned(self) -> list[str]:
-        return [*self.files, self.position.digest][-FILES_KEPT:]
+    def files_learned(self) -> list[tuple[int, str]]:
+        return [*self.files, (self.position.lines, self.position.digest)][-FILES_KEPT:]
 
     def check_settings(self, settings: dict[str, Any], path: str) -> None:
         for name, now in settings.items():
@@ -135,7 +134,7 @@ class Checkpoints:
     def begin_block(self, is_unfinished: bool) -> None:
         """Until the block ends the learner is ahead of the totals, and must not be saved."""
         if is_unfinished and self._path is not None and self._run.position.lines:
-            content = checkpoint.content_of(self._learner, _extra(self._run))
+            content = b"".join(checkpoint.parts_of(self._learner, extra_of(self._run)))
             self._run = replace(self._run, fallback=np.frombuffer(content, np.uint8))
         self._is_unsaved = False
 
@@ -155,32 +154,33 @@ class Checkpoints:
         # The predictions reach the disk first, so a checkpoint is never ahead of them.
         if self._predictions:
             self._predictions.sync()
-        save(self._learner, self._path, self._run)
+        checkpoint.save(self._learner, self._path, extra_of(self._run))
         pause = (time.monotonic() - began) / _SAVING_SHARE
         self._due = began + (self._every and max(self._every, pause))
 
 
-@contextmanager
-def locked(path: str) -> Iterator[None]:
-    """Holds `path` against other runs, by a hidden file beside it."""
-    from filelock import FileLock, Timeout
+def lines_learned(files: list[tuple[int, str]], source: Source) -> int:
+    """How many of a file's first lines were all of a file that has been learned."""
+    found = 0
+    with closing(source.twin()) as reader:
+        for lines, digest in sorted(files):
+            if lines and not digest.startswith(MARK):
+                reader.skip_to(lines)
+                found = lines if reader.line == lines and reader.digest() == digest else found
+        if any(digest.startswith(MARK) for _, digest in files):
+            reader.skip_to(MOST_ROUNDS)
+            found = reader.line if is_among(files, reader) else found
+    return found
 
-    folder, name = os.path.split(os.path.realpath(path))
-    try:
-        lock = FileLock(os.path.join(folder, f".{name[:100]}.lock")).acquire(blocking=False)
-    except Timeout:
-        raise BlockingIOError(errno.EAGAIN, "another run is writing it", path) from None
-    with lock:
-        yield
 
-
-def is_among(files: list[str], reader: Reader) -> bool:
-    """Whether all that `reader` has read is a file with one of these fingerprints."""
-    if reader.digest() in files or MARK + reader.digest() in files:
+def is_among(files: list[tuple[int, str]], reader: Reader) -> bool:
+    """Whether all that `reader` has read is one of these files."""
+    digests = {digest for _, digest in files}
+    if reader.digest() in digests or MARK + reader.digest() in digests:
         return True
-    if reader.is_typed and not reader.is_pipe and any(name.startswith(MARK) for name in files):
+    if reader.is_typed and not reader.is_pipe and any(one.startswith(MARK) for one in digests):
         with suppress(ImportError):
-            return reader.old_digest(math.inf)[0] in files
+            return reader.old_digest(math.inf)[0] in digests
     return False
 
 
@@ -202,11 +202,9 @@ def resumed(learner: Any, saved: SavedRun, reader: Reader, path: str) -> tuple[A
     return learner, saved
 
 
-def save(learner: Any, path: str, run: SavedRun) -> None:
-    checkpoint.save(learner, path, _extra(run))
-
-
-def _extra(run: SavedRun) -> State:
+def extra_of(run: SavedRun | None) -> State | None:
+    if run is None:
+        return None
     layout = None if run.layout is None else run.layout._asdict()
     return {"run": dataclasses.asdict(run) | {"layout": layout}}
 
@@ -236,6 +234,6 @@ def _restored(state: State, rounds: int) -> SavedRun:
         None if state["layout"] is None else Layout(**state["layout"]),
         Position(totals, lines, str(position["digest"]), position["predictions"]),
         dict(state["scores"]),
-        list(map(str, state["files"])),
+        [(whole_number("lines", count, 0), str(digest)) for count, digest in state["files"]],
         state["fallback"],
     )

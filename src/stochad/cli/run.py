@@ -10,20 +10,29 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
 
-from stochad.cli import logged, resume
+from stochad.cli import logged, outcomes, resume
 from stochad.cli.doubts import note_doubts
 from stochad.cli.files.layout import Layout
 from stochad.cli.files.predictions import PredictionsFile
 from stochad.cli.files.reader import ReadOptions
+from stochad.cli.ids import id_column
 from stochad.cli.job import Job, add_arguments
 from stochad.cli.models import Model
 from stochad.cli.options import record_of
 from stochad.cli.order import FAULTS, FILE, OrderWatch, Reordered
-from stochad.cli.report import report
+from stochad.cli.outputs import (
+    Outputs,
+    check_outputs,
+    holds_a_figure,
+    holds_scores,
+    is_same_file,
+    summarising,
+)
 from stochad.cli.resume import Checkpoints, Position, SavedRun
 from stochad.cli.source import Source, open_source
+from stochad.cli.summary import show, summarise
 from stochad.cli.tasks import Classify, LabelledBandit, Regress, Task, label_roles
-from stochad.cli.terminal import UsageError, check_outputs, progress_bar, say
+from stochad.cli.terminal import UsageError, progress_bar, say
 from stochad.cli.totals import Totals
 from stochad.data.schema import Schema
 
@@ -33,47 +42,103 @@ _TASKS: dict[str, Any] = {"classify": Classify, "bandit": LabelledBandit, "regre
 
 
 def main(args: argparse.Namespace) -> int:
-    job = record_of(Job, args, reading=record_of(ReadOptions, args))
+    reading = record_of(ReadOptions, args)
+    job = record_of(Job, args, reading=reading, is_seeded=args.seed is not None)
     if job.origin is None:
         job = job.for_a_new_learner()
         job.check()
-    outputs = {"--checkpoint": job.checkpoint, "--predictions": job.predictions, "--plot": job.plot}
-    check_outputs(outputs | {"--save": job.save}, [0 if job.file == "-" else job.file])
-    with ExitStack() as stack:
-        for path in filter(None, (job.checkpoint, job.save)):
-            stack.enter_context(resume.locked(path))
-        began = time.perf_counter()
-        earlier = None
+    check_outputs(_paths(job), [0 if job.file == "-" else job.file])
+    with Outputs(job.overwrite) as outputs, ExitStack() as stack:
+        outputs.lock(job.checkpoint)
+        outputs.lock(job.save)
+        model = None
         if job.origin is not None:
             model = Model(job.origin)
             job = job.for_a_learner_with(model.settings())
             job.check()
-            check_outputs(outputs, [model.path])
-            task, start, earlier = _task(stack, job, model.learner), Position(), model.saved
-        elif job.checkpoint is not None and os.path.exists(job.checkpoint):
-            task, start = _resumed(stack, job, job.checkpoint)
+            check_outputs(_paths(job) | {"--save": None}, [model.path])
+        if job.outcomes and model is not None:
+            outcomes.main(job, model, outputs)
         else:
-            task, start = _task(stack, job, None), Position()
-        reader = task.source.reader
-        check_outputs(outputs | {"--save": job.save}, reader.files())
-        totals, order = _learn(task, start)
-        seconds = time.perf_counter() - began
-        files = earlier.files_learned() if earlier else []
-        if resume.is_among(files, reader):
-            twice = f"had already learned {reader.name}, and has now learned it twice"
-            say(f"warning: this learner {twice}")
-        if job.save is not None:
-            position = Position(totals, reader.line, reader.digest())
-            saved = SavedRun(job.settings(), reader.layout, position, task.state(), files)
-            resume.save(task.learner, job.save, saved)
-    out = sys.stderr if job.predictions == "-" else sys.stdout
-    report(task, totals, start.totals.rounds, order, seconds, out)
+            _run(stack, job, model, outputs)
+    return 0
+
+
+def _paths(job: Job) -> dict[str, str | None]:
+    return {
+        "--checkpoint": job.checkpoint,
+        "--predictions": job.predictions,
+        "--plot": job.plot,
+        "--save": job.save,
+    }
+
+
+def _run(stack: ExitStack, job: Job, model: Model | None, outputs: Outputs) -> None:
+    began = time.perf_counter()
+    if job.checkpoint is not None and os.path.exists(job.checkpoint):
+        task, start = _resumed(stack, job, job.checkpoint)
+    else:
+        task, start = _task(stack, job, model and model.learner), Position()
+    reader = task.source.reader
+    files = model.saved.files_learned() if model and model.saved else []
+    check_outputs(_paths(job), reader.files())
+    outputs.claim("--predictions", job.predictions, holds_scores)
+    outputs.claim("--plot", job.plot, holds_a_figure)
+    rounds = model.learner.rounds if model else 0
+    outputs.claim("--save", job.save, lambda path: _is_remade(path, task, files, rounds))
+    known = [] if job.again else files
+    if known and not reader.is_pipe and (lines := resume.lines_learned(known, task.source)):
+        reader.skip_to(lines)
+        start = Position(lines=lines)
+    totals, order = _learn(task, start, outputs)
+    seconds = time.perf_counter() - began
+    if model is not None and (not totals.rounds or resume.is_among(known, reader)):
+        _leave_as_it_was(job, model, outputs, reader.name)
+        return
+    if model is not None and start.lines:
+        say(f"note: it had already learned the first {start.lines:,} lines of {reader.name}")
+    if job.save is not None:
+        position = Position(totals, reader.line, reader.digest())
+        saved = SavedRun(job.settings(), reader.layout, position, task.state(), files)
+        outputs.save(task.learner, job.save, resume.extra_of(saved))
     if job.plot is not None:
         from stochad.sim.plots import plot_run
 
         title = f"{os.path.basename(reader.name)}, {job.space}"
-        plot_run(*totals.curve(), title).savefig(job.plot)
-    return 0
+        outputs.save_figure(plot_run(*totals.curve(), title), job.plot)
+    with summarising():
+        out = sys.stderr if job.predictions == "-" else sys.stdout
+        summarise(task, totals, start.totals.rounds, order, seconds, out)
+
+
+def _is_remade(path: str, task: Task, files: list[tuple[int, str]], rounds: int) -> bool:
+    """Whether this run learns all that the model at `path` has, beyond `rounds` of these files."""
+    job, source = task.job, task.source
+    if is_same_file(path, job.origin):
+        return True
+    try:
+        learner, saved = resume.load(path)
+    except ValueError:
+        return False
+    if saved is None or source.reader.is_pipe or saved.settings != job.settings():
+        return False
+    if job.task != "bandit" and learner.pending:
+        return False
+    if saved.files != files or learner.rounds != rounds + saved.position.totals.rounds:
+        return False
+    with closing(source.twin()) as reader:
+        return saved.position.reached(reader)
+
+
+def _leave_as_it_was(job: Job, model: Model, outputs: Outputs, name: str) -> None:
+    """For a file that the model has learned. From a pipe, that shows only at the end."""
+    say(f"note: it has already learned {name}, and is left as it was; --again learns it again")
+    learner, saved = resume.load(model.path)
+    if job.save is not None and not is_same_file(job.save, model.path):
+        outputs.save(learner, job.save, resume.extra_of(saved))
+    if job.json:
+        out = sys.stderr if job.predictions == "-" else sys.stdout
+        show({"rounds": 0, "learner_rounds": learner.rounds}, {}, out)
 
 
 def _source(stack: ExitStack, job: Job, learner: Any, layout: Layout | None = None) -> Source:
@@ -101,7 +166,7 @@ def _task(stack: ExitStack, job: Job, learner: Any, source: Source | None = None
         raise UsageError("--loss-range is for logged bandit data")
     kind = logged.LoggedBandit if roles else _TASKS[job.task]
     roles = roles or label_roles(source, job)
-    source.choose_features(roles, job.features)
+    source.choose_features(roles, job.features, id_column(source, job.id))
     if not source.features and kind is not logged.LoggedBandit:
         hint = "; see --delimiter" if len(source.reader.names) == 1 else ""
         raise source.reader.error(f"no column is left to be a feature{hint}")
@@ -135,7 +200,7 @@ def _resumed(stack: ExitStack, job: Job, path: str) -> tuple[Task, Position]:
     return task, saved.position
 
 
-def _learn(task: Task, start: Position) -> tuple[Totals, str]:
+def _learn(task: Task, start: Position, outputs: Outputs) -> tuple[Totals, str]:
     """Learn the remaining rows. Returns the totals, and the order in which they were learned."""
     job, source, totals = task.job, task.source, start.totals
     reader = source.reader
@@ -144,8 +209,10 @@ def _learn(task: Task, start: Position) -> tuple[Totals, str]:
         predictions = None
         if job.predictions is not None:
             header = ("line", *task.header)
+            is_live = reader.is_pipe or job.checkpoint is not None
+            new_draft = None if is_live else outputs.draft
             predictions = stack.enter_context(
-                PredictionsFile(job.predictions, header, start.predictions)
+                PredictionsFile(job.predictions, header, start.predictions, new_draft)
             )
         reordered = None
         if order != FILE:
@@ -173,7 +240,7 @@ def _learn(task: Task, start: Position) -> tuple[Totals, str]:
         if reordered is not None and predictions is not None:
             for columns in reordered.predictions():
                 predictions.write(columns)
-    if totals.rounds == 0:
+    if totals.rounds == 0 and not start.lines:
         raise reader.error(
             "no row has a label" if task.unlabelled else "it has a header but no rows"
         )

@@ -8,8 +8,9 @@ from typing import Any
 
 import stochad as sa
 from stochad._base.limits import MAX_CLASSES
-from stochad.cli.options import count, words
-from stochad.cli.terminal import UsageError, check_outputs, say
+from stochad.cli.options import add_overwrite, count, words
+from stochad.cli.outputs import Outputs, check_outputs, holds_a_figure, holds_a_study, summarising
+from stochad.cli.terminal import UsageError, say
 from stochad.spaces.halfspaces import METHODS
 
 SPACES = ("thresholds", "intervals", "stumps", "halfspaces")
@@ -45,10 +46,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--table", default="study.csv", metavar="FILE", help="default: study.csv")
     add("--plot", default="study.png", metavar="FILE", help="png, svg or pdf (default: study.png)")
     add("--no-plot", dest="plot", action="store_const", const=None, help="draw no figure")
+    add_overwrite(add)
 
 
 def main(args: argparse.Namespace) -> int:
     from stochad.sim import plots, runner, simulate
+    from stochad.sim.study import csv_of
 
     if args.plot is not None:
         if not args.plot.lower().endswith(_FIGURES):
@@ -60,6 +63,9 @@ def main(args: argparse.Namespace) -> int:
     if args.table == "-":
         raise UsageError("--table needs the name of a file")
     check_outputs({"--table": args.table, "--plot": args.plot}, [])
+    outputs = Outputs(args.overwrite)
+    outputs.claim("--table", args.table, holds_a_study)
+    outputs.claim("--plot", args.plot, holds_a_figure)
 
     if args.method and args.space != "halfspaces":
         raise UsageError("--method needs --space halfspaces")
@@ -89,12 +95,16 @@ def main(args: argparse.Namespace) -> int:
             classes=args.classes,
             resume=args.resume,
         )
-    study.to_csv(args.table)
-    if args.plot is not None:
-        labels = "" if adversary is None else f", {type(adversary).__name__}"
-        title = f"{type(space).__name__}, {type(inputs).__name__} inputs{labels}"
-        plots.plot_regret(study, title=title).savefig(args.plot, dpi=150)
-    print(study)
+    with outputs:
+        draft = outputs.draft(args.table)
+        with draft.blamed():
+            draft.file.write(csv_of(study).encode())
+        if args.plot is not None:
+            labels = "" if adversary is None else f", {type(adversary).__name__}"
+            title = f"{type(space).__name__}, {type(inputs).__name__} inputs{labels}"
+            outputs.save_figure(plots.plot_regret(study, title=title), args.plot, dpi=150)
+        with summarising():
+            print(study)
     say(f"wrote {' and '.join(filter(None, (args.table, args.plot)))}")
     if study.failures:
         raise ValueError(f"some games failed and are left out; the first: {study.failures[0]}")

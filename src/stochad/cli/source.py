@@ -64,12 +64,19 @@ class Source:
         self._is_new = not schema.width
         self._by_name = reader.has_header and schema.file.has_header
         self._takes_all_keys = False
+        self._unread: set[str] = set()
         self._survey = Lookahead(reader, self._picked, self.schema.missing)
         if reader.layout and reader.layout.row_names:
             self.ignored.add(reader.names[0])
 
     def close(self) -> None:
         self.reader.close()
+
+    def twin(self) -> Reader:
+        """Another reader of a file, from its start, whose fingerprints are those of this one."""
+        reader = self.reader.fork()
+        reader.leave_out(self._unread)
+        return reader
 
     def find(self, name: str) -> str | None:
         """The column of this name, in any letter case."""
@@ -111,9 +118,17 @@ class Source:
         taken |= {source_of(name, self.reader.names) for name in names if self._by_name}
         return [name for name in self.reader.label_choices if name not in taken | self.ignored]
 
-    def choose_features(self, roles: Mapping[str, str], chosen: Sequence[str] = ()) -> None:
-        """Settle `features` and `schema`. `roles` has the file's column for the label and so on."""
-        free = [name for name in self.reader.names if name not in {*roles.values(), *self.ignored}]
+    def choose_features(
+        self, roles: Mapping[str, str], chosen: Sequence[str] = (), identity: str | None = None
+    ) -> None:
+        """Settle `features` and `schema`. `roles` has the file's column for the label and so on.
+
+        `identity` is that of the ids. It is a feature only if the model has learned it as one.
+        """
+        taken = {*roles.values(), *self.ignored}
+        if identity is not None and identity not in self.schema.by_name:
+            taken.add(identity)
+        free = [name for name in self.reader.names if name not in taken]
         if self._is_new:
             named = [self.column(name, "--features") for name in chosen]
             if not set(named).isdisjoint(roles.values()):
@@ -125,8 +140,12 @@ class Source:
             self.features = self._matched_by_place(free)
         same_names = all(name == key for name, key in self.features.items())
         self._takes_all_keys = self.reader.is_ragged and same_names and not chosen
-        self.reader.leave_out(set(self.reader.names) - {*self.features, *roles.values()})
+        self._unread = set(self.reader.names) - {*self.features, *roles.values(), identity}
+        self.reader.leave_out(self._unread)
+        identity = identity or self.schema.roles.get("id")
         self.schema = self._with_kinds(self._with_roles(roles))
+        if identity is not None:
+            self.schema = replace(self.schema, roles={**self.schema.roles, "id": identity})
         self.schema = with_notation(self.schema, self.reader, self.options, self.features, roles)
 
     def _matched_by_name(self, free: list[str]) -> dict[str, Hashable]:

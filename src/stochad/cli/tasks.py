@@ -12,20 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 import stochad
+from stochad._base import draws
 from stochad._base.limits import MAX_CLASSES
 from stochad._base.text import as_text
 from stochad._base.types import Floats, State
 from stochad.cli.doubts import is_single_quoted
-from stochad.cli.feedback import LabelColumn, NumberColumn
+from stochad.cli.feedback import LabelColumn, NumberColumn, weight_column
 from stochad.cli.files.predictions import likeliest, shown
 from stochad.cli.files.reader import Block, FileError, quote
+from stochad.cli.ids import id_column
 from stochad.cli.job import Job
 from stochad.cli.scores import ClassScores, Summary, TargetScores
 from stochad.cli.source import Source
 from stochad.cli.terminal import UsageError, say
 from stochad.data.encoding import encode
 from stochad.data.table import Table
-from stochad.data.weights import LARGEST_WEIGHT
 from stochad.learners.delay import Delay
 
 _SKIPPING = "; --skip-unlabelled predicts such rows without learning them"
@@ -54,8 +55,7 @@ class Task(ABC):
         self.unlabelled = 0
         self._stand_in: Any = None  # a label that has been learned, for rows that have none
         if weight is not None:
-            bounds = (0, LARGEST_WEIGHT, f"a weight is from 0 to {LARGEST_WEIGHT:g}")
-            self.columns.append(NumberColumn(source, weight, "every row needs its weight", bounds))
+            self.columns.append(weight_column(source, weight))
 
     def begin(self, learner: Any = None) -> None:
         """Go on with `learner`, or make one, which may read the whole input for its classes."""
@@ -157,9 +157,11 @@ class Task(ABC):
             options["warm"] = True
         try:
             space = getattr(stochad, job.space.title())(**given("k", "method"))
-            return (kind.paper if job.paper else kind)(space, *outputs, **options)
+            learner = (kind.paper if job.paper else kind)(space, *outputs, **options)
         except ValueError as error:
             raise UsageError(str(error)) from None
+        draws.note_seed(learner, job.is_seeded)
+        return learner
 
 
 class WithClasses(Task):
@@ -255,8 +257,8 @@ class Classify(WithClasses):
         blank = [None] * X.count
         if not self.learner.classes:
             return [blank] * len(self.header)
-        best = likeliest(self.learner.predict_proba_many(X), self.learner.classes)
-        return [blank, shown(self.learner.predict_many(X)), blank, *best]
+        predictions, forecasts = self.learner.guess_many(X)
+        return [blank, shown(predictions), blank, *likeliest(forecasts, self.learner.classes)]
 
     def _learn(self, X: Table, known: Any, labels: Any, weights: Any = None) -> Played:
         run = self.learner.run(X, labels, delay=self.delay, weights=weights)
@@ -320,7 +322,7 @@ class Regress(Task):
         return self._build(stochad.EStochAdRegressor, **options)
 
     def _guess(self, X: Table) -> list[Iterable[Any]]:
-        return [[None] * X.count, self.learner.predict_many(X).tolist(), [None] * X.count]
+        return [[None] * X.count, self.learner.guess_many(X)[0].tolist(), [None] * X.count]
 
     def _learn(self, X: Table, known: Any, targets: Any, weights: Any = None) -> Played:
         learner, field = self.learner, self.columns[0].field
@@ -342,7 +344,8 @@ def label_roles(source: Source, job: Job) -> dict[str, str]:
         roles["weight"] = source.as_trained(known["weight"]) or source.column(
             known["weight"], "the model's weights"
         )
-    spare = [name for name in source.spare_columns() if name not in roles.values()]
+    taken = [*roles.values(), id_column(source, job.id)]
+    spare = [name for name in source.spare_columns() if name not in taken]
     if job.label is not None:
         label = source.column(job.label, "--label")
     elif own := source.as_trained(known.get("label")):
@@ -356,7 +359,7 @@ def label_roles(source: Source, job: Job) -> dict[str, str]:
         raise reader.error("no column is left to be the label; see --label and `stochad predict`")
     else:
         label = spare[-1]
-    if label in roles.values():
+    if label in taken:
         raise UsageError("one column cannot have two roles")
     return roles | {"label": label}
 

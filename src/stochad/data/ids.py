@@ -18,12 +18,8 @@ def hashed_ids(ids: Any, rows: int, distinct: bool) -> list[int]:
         first_rows: dict[int, int] = {}
         for row, name in enumerate(hashes):
             if first_rows.setdefault(name, row) != row:
-                raise RepeatedId(row, f"the id {plain(values[row])!r} is that of an earlier row")
+                raise RowError(row, f"the id {plain(values[row])!r} is that of an earlier row")
     return hashes
-
-
-class RepeatedId(RowError):
-    """Two rows of one batch have the same id."""
 
 
 def _hash_of(text: str) -> int:

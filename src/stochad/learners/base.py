@@ -150,6 +150,10 @@ class Learner(Saveable, draws.Drawing, Generic[Own]):
         with self._lock:
             delay.finish(self._teach)
 
+    def forget_what_is_served(self) -> None:
+        """For the command line, when no label is to come to this copy."""
+        self._loop.pending = None
+
     def reseed(self, seed: Seed = None) -> None:
         """Make new draws from here on.
 

@@ -36,6 +36,8 @@ class FrozenModel(Saveable, draws.Drawing, saved_as="FrozenModel"):
         rounds: How many rows the learner had learned.
     """
 
+    _holds_rows = False
+
     def __init__(self, state: State, supplied: Mapping[str, Any], key: int | None) -> None:
         self._state = state
         self._supplied = dict(supplied)

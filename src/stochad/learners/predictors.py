@@ -34,7 +34,7 @@ class Deciding(Predictor):
     """One whose answers are scored when a label comes."""
 
     @abstractmethod
-    def _shown(self, answers: Answers) -> tuple[NDArray[Any], Floats | None, Floats | None]:
+    def shown(self, answers: Answers) -> tuple[NDArray[Any], Floats | None, Floats | None]:
         """The predictions, forecasts and policies, as users see them."""
 
     @abstractmethod
@@ -66,7 +66,7 @@ class Deciding(Predictor):
                 before = pending.expired
                 pending.add_named(answers.memos, names, batch.table, batch.extras)
                 expired = pending.expired - before
-            predictions, forecasts, policies = self._shown(answers)
+            predictions, forecasts, policies = self.shown(answers)
             return Served(
                 predictions,
                 forecasts,
@@ -209,7 +209,7 @@ class ClassPredictor(Deciding, DiscretePredictor):
             forecast, policy = self._in_order(memo.forecast), self._in_order(memo.policy)
             return Decision(prediction, forecast, policy, self.classes, content)
 
-    def _shown(self, answers: Answers) -> tuple[NDArray[Any], Floats, Floats]:
+    def shown(self, answers: Answers) -> tuple[NDArray[Any], Floats, Floats]:
         forecasts = self._columns_in_order(answers.forecasts)
         policies = self._columns_in_order(answers.policies)
         return self.labels.take(answers.choices), forecasts, policies
@@ -357,7 +357,7 @@ class TargetPredictor(Deciding):
             content = packed(memo, memo.fingerprint, self.identity(), reading)
             return Decision(prediction, None, None, (), content)
 
-    def _shown(self, answers: Answers) -> tuple[Floats, None, None]:
+    def shown(self, answers: Answers) -> tuple[Floats, None, None]:
         return self.predictions_in(answers.policies), None, None
 
     def supplied_objects(self) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from stochad._base.checks import RowError, whole_number
 from stochad._base.interrupts import uninterrupted
@@ -168,6 +169,10 @@ class SupervisedLearner(Learner[Own]):
             if rows is not None and not len(rows):
                 raise ValueError("X has no rows")
             return make_report(journal, self.schema, self._scoring(), self.rounds, last, rows)
+
+    def guess_many(self, X: Any) -> tuple[NDArray[Any], Floats | None]:
+        """For the command line: the predictions and any forecasts of rows that get no label."""
+        return self._predictor.shown(self._predictor.aside(X, drawing=True))[:2]
 
     def _labelled(self, schema: Schema, table: Table, y: Any) -> Schema:
         """With the name of the series `y` as its label's, unless a feature has it."""

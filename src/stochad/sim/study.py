@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import csv
+import io
 import math
 import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -182,11 +184,7 @@ class Study:
         Args:
             path: The file to write.
         """
-        with open(path, "w", newline="", encoding="utf-8") as file:
-            writer = csv.writer(file)
-            writer.writerow(self.table)
-            columns = (map(as_text, column.tolist()) for column in self.table.values())
-            writer.writerows(zip(*columns, strict=True))
+        Path(path).write_bytes(csv_of(self).encode())
 
     def __repr__(self) -> str:
         summary = self.summary()
@@ -229,3 +227,12 @@ class Study:
         values, counts = self.table[column][own], np.bincount(groups)
         means = np.bincount(groups, values) / counts
         return rounds, counts, means, np.bincount(groups, (values - means[groups]) ** 2)
+
+
+def csv_of(study: Study) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text)
+    writer.writerow(study.table)
+    columns = (map(as_text, column.tolist()) for column in study.table.values())
+    writer.writerows(zip(*columns, strict=True))
+    return text.getvalue()

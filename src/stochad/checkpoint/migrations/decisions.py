@@ -1,7 +1,7 @@
 """Rewrites what a decision from 0.2.0 holds of its lanes, for a migrated learner.
 
-For classes, a mix's values are each lane's forecast, each lane's share, and then each lane's policy. After the
-second lane's policy come some values of that lane's own.
+For classes, a mix's values are each lane's forecast, each lane's share, and then each lane's
+policy. After the second lane's policy come some values of that lane's own.
 """
 
 import struct

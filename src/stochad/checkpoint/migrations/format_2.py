@@ -66,7 +66,7 @@ def _upgrade_run(run: State) -> None:
     """What it said of columns is now in the schema."""
     del run["kinds"], run["layout"]["kinds"], run["layout"]["decimal"]
     run["settings"]["date_order"] = None
-    run["files"] = [converted.MARK + digest for digest in run["files"]]
+    run["files"] = [[0, converted.MARK + digest] for digest in run["files"]]
     run["position"]["digest"] = converted.MARK + run["position"]["digest"]
 
 

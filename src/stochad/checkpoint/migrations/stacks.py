@@ -56,6 +56,8 @@ def count_as_common(model: State | None) -> None:
     """Its rows were not counted, and a frozen model would drop all that seemed rare."""
     if model is not None:
         model["count"] = np.full_like(model["count"], COMMON)
+    if model is not None and "votes" in model:
+        model["votes"] = np.where(model["votes"] == 5, COMMON, model["votes"]).astype(np.int32)
 
 
 def _stack(sources: State) -> State:
