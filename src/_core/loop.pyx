@@ -441,14 +441,12 @@ cdef class Loop:
             entry = self.entry_for(given, label, forecast, known)
         if is_late:
             feedback.redundancy = self.redundancy.observe(memo, self.news_in(&entry), self.rounds)
-            if memo.rounds > 0:
-                feedback.scored = max(label, 0) < known
+            # What a far younger learner said shows little of the lanes. What they say now stands
+            # in for it, unless labels come in runs that they could be chasing.
+            if 4 * memo.rounds >= self.rounds or not self.redundancy.has_short_runs():
+                feedback.scored = max(label, 0) < known and memo.rounds > 0
                 memo.place = 0
                 self.lane.exchange(memo)
-            else:
-                # What was said before any learning shows nothing of the lanes. What they say now
-                # may stand in for it, unless labels come in runs that they could be chasing.
-                feedback.scored = self.redundancy.has_short_runs()
         self.update(x, &feedback, share, policy, outcome)
         if forecast != NULL and known and weight > 0:
             entry.weight = weight

@@ -405,6 +405,7 @@ cdef class ClassMixer(Mixer):
         self.spell = whole_number("the saved spell", state["spell"], 1, 2**62)
 
 
+cdef double HEAVIEST = 100  # of a row, beside the mean one
 cdef Py_ssize_t SPELL = 32  # the rounds between looks at whether to start again
 
 
@@ -472,6 +473,8 @@ cdef class TargetMixer(Mixer):
 
     cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
         cdef Py_ssize_t lane
+        # By its share of the largest, one heavy row would slow the mix for ever.
+        cdef double weight = min(feedback.weight, HEAVIEST)
         cdef double before = self.unit, own = self.size(self.prediction, feedback.loss[0])
         for lane in range(self.count):
             self.losses[lane] = self.size(self.advice[lane, 0], feedback.loss[0])
@@ -483,7 +486,7 @@ cdef class TargetMixer(Mixer):
         if self.unit > before:
             self.rescale(self.relative(before))
         for lane in range(self.count):
-            self.losses[lane] = feedback.share * self.relative(self.losses[lane])
+            self.losses[lane] = weight * self.relative(self.losses[lane])
         self.charge()
         if self.rounds % SPELL == 0:
             self.review()

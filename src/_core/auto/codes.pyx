@@ -1,7 +1,7 @@
 """Turns a row into the bytes that boosted trees read."""
 
 cimport cython
-from libc.math cimport INFINITY, sqrt
+from libc.math cimport INFINITY, frexp, ldexp, round, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 from libcpp.algorithm cimport sort
@@ -55,9 +55,16 @@ cdef void spread_codes(Slot* slot) noexcept nogil:
         slot.codes[rank] = FIRST_NUMBER + (255 - FIRST_NUMBER) * min(rank, last) // last
 
 
+cdef inline double edge_between(double low, double high) noexcept nogil:
+    # A round number near the middle. With one end, the middle itself would give away the other.
+    cdef int exponent = 0
+    frexp(high / 8 - low / 8, &exponent)
+    cdef double edge = ldexp(round(ldexp(low / 2 + high / 2, -exponent)), exponent)
+    return edge if low < edge <= high else high
+
+
 cdef void choose_edges(Slot* slot, double* numbers, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t row, taken = 0, fullest = 0
-    cdef double middle
     blank(slot, slot.column)
     sort(numbers, numbers + count)
     slot.ranks = 1
@@ -66,8 +73,7 @@ cdef void choose_edges(Slot* slot, double* numbers, Py_ssize_t count) noexcept n
         if numbers[row] == numbers[row - 1] or slot.ranks == RANKS:
             continue
         if (row - taken) * (RANKS - slot.ranks + 1) >= count - taken:
-            middle = numbers[row] / 2 + numbers[row - 1] / 2
-            slot.edges[slot.ranks] = middle if middle > numbers[row - 1] else numbers[row]
+            slot.edges[slot.ranks] = edge_between(numbers[row - 1], numbers[row])
             slot.ranks += 1
             fullest = max(fullest, row - taken)
             taken = row

@@ -54,7 +54,7 @@ cdef enum:
 
 cdef struct Cut:
     double value
-    int32_t votes  # the values so far, up to VOTES
+    int32_t votes  # the values so far, up to VOTES; then more for the first few that equal it
     int32_t spare
 
 
@@ -64,7 +64,7 @@ cdef class AdditiveModel(HashedModel):
     cdef double crowd          # scales every feature
     cdef vector[Cut] cuts      # for each column, a binary tree in the order of a heap
     cdef vector[double] early  # for each cut, VOTES - 1 values that wait
-    cdef vector[int32_t] reached  # for each column, the unfinished cut that the last row met, or -1
+    cdef vector[int32_t] reached  # for each column, the cut that took the last row's vote, or -1
 
 
 cdef struct Tally:

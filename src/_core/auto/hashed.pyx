@@ -164,6 +164,9 @@ cdef class HashedModel:
                 self.table[name][places] = values.clip(0, most)
 
 
+cdef int32_t COMMON = VOTES + LEAST_SHARED - 1  # the votes of a cut that many rows have equalled
+
+
 @cython.final
 cdef class AdditiveModel(HashedModel):
     """A weight for each category and whole number, and for each step of a number's binary search.
@@ -205,6 +208,8 @@ cdef class AdditiveModel(HashedModel):
                     self.reached[column] = <int32_t>node
                     break
                 if cell == cuts[node].value:
+                    if cuts[node].votes < COMMON:
+                        self.reached[column] = <int32_t>node
                     if cell != floor(cell):
                         self.add(key - node - 1, step)
                     break
@@ -224,7 +229,7 @@ cdef class AdditiveModel(HashedModel):
             cut = &self.cuts[place]
             if cut.votes < VOTES - 1:
                 self.early[place * (VOTES - 1) + cut.votes] = x[column]
-            else:
+            elif cut.votes == VOTES - 1:
                 memcpy(values, &self.early[place * (VOTES - 1)], (VOTES - 1) * sizeof(double))
                 values[VOTES - 1] = x[column]
                 nth_element(values, values + VOTES // 2, values + VOTES)
@@ -252,40 +257,34 @@ cdef class AdditiveModel(HashedModel):
 
     def frozen_state(self):
         state = super().frozen_state()
-        votes = state["votes"] * (state["votes"] == VOTES)
-        cuts = state["cuts"].reshape(-1, (1 << self.levels) - 1)
-        for column, nodes in enumerate(votes.reshape(cuts.shape)):
-            self.blur(column, cuts[column], np.flatnonzero(nodes))
+        votes = state["votes"] * (state["votes"] >= VOTES)
+        nodes = (1 << self.levels) - 1
+        for cuts, counts in zip(state["cuts"].reshape(-1, nodes), votes.reshape(-1, nodes)):
+            blur(cuts, counts)
         blank = {"early": state["early"][:0], "count": np.zeros_like(state["count"])}
         return state | blank | {"votes": votes}
-
-    def blur(self, Py_ssize_t column, cuts, nodes):
-        """A cut is some row's value. Unless many had it, move it a little towards no row's."""
-        cdef uint64_t key = scramble(column)
-        cdef Py_ssize_t node
-        cdef double cut
-        ordered = np.sort(cuts[nodes])
-        for node in nodes:
-            cut = cuts[node]
-            self.add(scramble(key ^ bits_of(cut + 0.0)) if cut == floor(cut) else key - node - 1, 1)
-            is_common = self.weights[self.features.back().place].count >= LEAST_SHARED
-            self.features.pop_back()
-            if not is_common:
-                gaps = np.abs(ordered / 2 - cut / 2)
-                step = grain(gaps[gaps > 0].min(initial=abs(cut)) / 4)
-                cuts[node] = rounded(cut, step) + step / 4
 
     def restore(self, state):
         super().restore(state)
         self.crowd = saved_between(state, "crowd", 0, 1)
         cdef const double[::1] values = saved_array(state, "cuts", self.cuts.size())
-        votes = saved_indices(state, "votes", 0, VOTES + 1, self.cuts.size())
+        votes = saved_indices(state, "votes", 0, 2**16, self.cuts.size())
         cdef const int32_t[::1] counts = votes
         for place in range(self.cuts.size()):
             self.cuts[place] = Cut(values[place], counts[place], 0)
         waiting, early = (0 < votes) & (votes < VOTES), np.zeros((len(votes), VOTES - 1))
         early[waiting] = saved_array(state, "early", int(waiting.sum()), VOTES - 1)
         load_doubles(self.early, early)
+
+
+cdef int blur(cuts, votes) except -1:
+    # A cut is some row's value. Unless many had it, it is moved to a rounder number near by.
+    made = cuts[votes > 0]
+    for node in np.flatnonzero((0 < votes) & (votes < COMMON)):
+        gaps = np.abs(made / 2 - cuts[node] / 2)
+        step = grain(gaps[gaps > 0].min(initial=abs(cuts[node])) / 4)
+        cuts[node] = rounded(cuts[node], step) + step / 4
+    return 0
 
 
 cdef enum:

@@ -61,7 +61,7 @@ cdef class LinearClasses(Source):
         return self.model.state()
 
     def frozen_state(self):
-        return self.model.frozen_state(0.25)
+        return self.model.frozen_state(0.5)
 
     def restore(self, state):
         self.model.restore(state)

@@ -174,6 +174,10 @@ cdef class Neighbours(Source):
     def state(self):
         return {"ranges": np.array([doubles(self.lows), doubles(self.highs), doubles(self.scales)])}
 
+    def frozen_state(self):
+        """The ranges are some rows' values, and it has no rows to measure."""
+        return {"ranges": np.zeros((3, self.scales.size()))}
+
     def restore(self, state):
         lows, highs, scales = saved_array(state, "ranges", 3, self.scales.size(), finite=False)
         load_doubles(self.lows, lows)

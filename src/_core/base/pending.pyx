@@ -316,10 +316,11 @@ cdef class Pending:
         self.learned.update(saved_array(state, "learned", None, 2, dtype=np.uint64).tolist())
         self.lateness = saved_between(state, "lateness", 0, 1)
         least = int(heads[:, 2].max(initial=-1)) + 1
-        self.served = whole_number("the saved count", state["counts"][0], least, 2**62)
-        self.owed, self.expired, self.unmatched = [
-            whole_number("a saved count", count, 0, 2**62) for count in state["counts"][1:]
+        self.served, self.owed, self.expired, self.unmatched = [
+            whole_number("a saved count", count, 0, 2**62) for count in state["counts"]
         ]
+        if self.served < least:
+            raise ValueError("the saved rows that wait are damaged")
 
 
 cdef int keep(Pending self, Twins twins, Memo memo) except -1:

@@ -65,10 +65,11 @@ class ClassScoring(Scoring):
             words = f"It gave its likeliest class {expected:.1%} on average, and that was right"
         else:
             rarer = int(rounds.mean(rounds.truth) <= 0.5)
+            label = self._classes[rarer]
             is_rarer = rounds.truth == rarer
             expected = rounds.mean(np.where(is_rarer, rounds.said, 1 - rounds.said))
             observed = rounds.mean(is_rarer)
-            words = f"It gave {self._classes[rarer]!r} {expected:.1%} on average, and that came"
+            words = f"Its mean forecast of class {label!r} was {expected:.1%}, and that came"
         return expected, observed, f"{words} {observed:.1%} of the time."
 
 

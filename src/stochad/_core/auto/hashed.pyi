@@ -1,6 +1,7 @@
 from typing import Any, final
 
 import numpy as np
+from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
 from stochad._base.types import Indices, State
@@ -10,6 +11,7 @@ WEIGHT: np.dtype[Any]
 
 @disjoint_base
 class HashedModel:
+    def common_places(self) -> NDArray[np.bool_]: ...
     @property
     def outputs(self) -> int: ...
     def __init__(self, outputs: int, size: int, drift: float, params: dict[str, float]) -> None: ...

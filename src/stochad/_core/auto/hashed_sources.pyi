@@ -14,6 +14,7 @@ class Additive(HashedSource):
 
 @final
 class Words(HashedSource):
+    def has_learned(self) -> bool: ...
     def __init__(
         self, scene: Scene, extras: ExtrasCursor, size: int, params: dict[str, float]
     ) -> None: ...

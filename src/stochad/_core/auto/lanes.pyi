@@ -2,7 +2,7 @@ from typing import final
 
 from typing_extensions import disjoint_base
 
-from stochad._base.types import Floats
+from stochad._base.types import Floats, Indices
 from stochad._core.auto.stacking import ClassStack, TargetStack
 from stochad._core.base.extras import ExtrasCursor
 from stochad._core.base.lane import Lane, VotingLane
@@ -10,6 +10,8 @@ from stochad._core.base.losses import TargetLoss
 
 @final
 class AutoClassifierLane(VotingLane):
+    def sorted_rows(self) -> tuple[Floats, Indices, Floats] | None: ...
+    def relearned(self, rows: Floats, labels: Indices, weights: Floats) -> AutoClassifierLane: ...
     def __init__(
         self,
         width: int,
