@@ -13,7 +13,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from river import linear_model, multiclass, preprocessing
 
 IDS = ("userId", "movieId")
-TIMES = ("time", "timestamp")
+TIMES = ("arrival", "date", "time", "timestamp")
 TEXTS = ("text", "title")
 
 

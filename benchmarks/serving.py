@@ -1,4 +1,4 @@
-"""Late labels, sure certificates and frozen models.
+"""Late labels, reports, sure certificates and frozen models.
 
 python benchmarks/serving.py [--write] [NAME ...]
 """
@@ -12,16 +12,18 @@ from pathlib import Path
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
+import streams
 import vowpalwabbit
 from harness import report, seconds
-from lightgbm import LGBMClassifier
-from peers import dicts, load, river_logistic, vw_features
+from lightgbm import LGBMClassifier, LGBMRegressor
+from peers import dicts, load, prepared, river_logistic, vw_features
 from river import tree
 
 import stochad as sa
 
 PAGE = "benchmarks/serving.md"
 IN_TIME_ORDER = ("elec", "occupancy", "wall", "weather")
+BATCH = 500
 SHUFFLED = ("bananas", "banknote", "htru2", "magic", "pendigits", "phishing", "segments", "skin")
 
 
@@ -106,6 +108,92 @@ def late():
     report(PAGE, "late", ["Stream", "Delay", "Auto", "Hoeffding tree", "Logistic", "VW"], rows)
 
 
+def new_learner(y):
+    return sa.EStochAdRegressor(seed=0) if y.dtype == float else auto(y)
+
+
+def forecasts_of(model, X, y):
+    return model.predict_many(X) if y.dtype == float else model.predict_proba_many(X)
+
+
+def by_id(X, y):
+    learner = new_learner(y)
+    for start in range(0, len(y), BATCH):
+        rows = range(start, min(start + BATCH, len(y)))
+        served = learner.decide_many(X[start : rows.stop], ids=rows)
+        yield served.predictions if y.dtype == float else served.probabilities
+        if start:
+            learner.learn_outcomes(range(start - BATCH, start), y[start - BATCH : start])
+
+
+def refreezing(X, y):
+    learner = new_learner(y)
+    for start in range(2 * BATCH, len(y), BATCH):
+        learner.run(X[start - 2 * BATCH : start - BATCH], y[start - 2 * BATCH : start - BATCH])
+        yield forecasts_of(learner.freeze(), X[start : start + BATCH], y)
+
+
+def refitting(X, y):
+    X, kind = prepared(X), LGBMRegressor if y.dtype == float else LGBMClassifier
+    for start in range(2 * BATCH, len(y), BATCH):
+        rows = X[start : start + BATCH]
+        model = kind(n_jobs=1, verbose=-1).fit(X[: start - BATCH], y[: start - BATCH])
+        if y.dtype == float:
+            yield model.predict(rows)
+        else:
+            forecasts = np.zeros((len(rows), y.max() + 1))
+            forecasts[:, model.classes_] = model.predict_proba(rows)[:, : len(model.classes_)]
+            yield forecasts
+
+
+def batches():
+    rows = []
+    for name in (*IN_TIME_ORDER, "bike", "births", "cicids", "criteo", "hotels", "movielens"):
+        X, y = streams.stream(name)
+        X, y = X[:60_000], y[:60_000]
+        scored = y[2 * BATCH :]
+        found = [np.concatenate(list(way(X, y))) for way in (by_id, refreezing, refitting)]
+        losses = [streams.scores(forecasts[-len(scored) :], scored)[1] for forecasts in found]
+        cells = [f"**{loss:#.3g}**" if loss == min(losses) else f"{loss:#.3g}" for loss in losses]
+        rows.append([name, *cells])
+    report(PAGE, "batches", ["Stream", "By id", "Refreezing", "LightGBM"], rows)
+
+
+def cost_of_delay():
+    rows = []
+    for name in ("adult", "elec", "magic", "powerplant"):
+        X, y = streams.stream(name)
+        times = [
+            seconds(lambda X=X, y=y, delay=delay: new_learner(y).run(X, y, delay=delay), 5)
+            for delay in (0, 1, 1000)
+        ]
+        rows.append([name, *(f"{taken / times[0]:.1f}x" for taken in times[1:])])
+    report(PAGE, "delay", ["Stream", "A delay of 1", "A delay of 1,000"], rows)
+
+
+def flags():
+    rng, rows = np.random.default_rng(0), []
+    for name in sorted((*SHUFFLED, "adult", "diamonds", "powerplant", "shuttle")):
+        X, y = streams.stream(name)
+        if len(y) < 5000:
+            continue
+        learner, false_alarms = new_learner(y), []
+        for start in range(0, len(y) - 2000, 1000):
+            learner.run(X[start : start + 1000], y[start : start + 1000])
+            found = learner.report()
+            false_alarms.append(found.degraded or bool(found.shifted))
+        X, y, columns = X[-1000:], y[-1000:], X.select_dtypes("number").columns
+        named = [
+            column in learner.report(X.assign(**{column: 24 * X[column]})).shifted
+            for column in columns
+        ]
+        learner.run(X, rng.permutation(y))
+        cells = [f"{sum(found)} of {len(found)}" for found in (false_alarms, named)]
+        rows.append([name, *cells, "Yes" if learner.report().degraded else "No"])
+    header = ["Stream", "False alarms", "Columns times 24 found", "Shuffled labels found"]
+    report(PAGE, "flags", header, rows)
+
+
 class WithoutTally(sa.EStochAd):
     def __init__(self, *arguments, **options):
         super().__init__(*arguments, **options)
@@ -166,6 +254,6 @@ def frozen():
 
 
 if __name__ == "__main__":
-    for table in (hostile, late, certificates, frozen):
+    for table in (batches, hostile, late, cost_of_delay, flags, certificates, frozen):
         if table.__name__ in sys.argv or set(sys.argv[1:]) <= {"--write"}:
             table()
