@@ -1,11 +1,13 @@
 """The interface of everything that plays, and the lanes that every recipe can use."""
 
+cimport cython
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
 from stochad._core.base.random cimport keyed_uniform
 
 
+@cython.no_gc
 cdef class Memo:
     def __init__(
         self, int64_t rounds, Py_ssize_t choice, forecast, policy, values=(),

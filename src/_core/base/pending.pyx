@@ -80,6 +80,7 @@ def rows_of(list memos not None, Py_ssize_t width):
 
 
 @cython.final
+@cython.no_gc
 cdef class Twins:
     cdef list memos        # oldest first. Those that are gone stay until there are many.
     cdef Py_ssize_t first  # all before this place are gone
