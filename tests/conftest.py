@@ -1,6 +1,7 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -23,3 +24,8 @@ def streams():
     if not folder.is_dir():
         pytest.skip("no real streams: set STOCHAD_DATA")
     return folder
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)

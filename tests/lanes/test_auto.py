@@ -6,11 +6,6 @@ import pytest
 import stochad as sa
 
 
-@pytest.fixture
-def rng():
-    return np.random.default_rng(0)
-
-
 def late_error(X, y, **options):
     return sa.EStochAd(seed=0, **options).run(X, y).losses[len(y) // 2 :].mean()
 

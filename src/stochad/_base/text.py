@@ -16,3 +16,9 @@ def as_text(value: Any) -> Any:
 def printable(text: str) -> str:
     """`text` with control characters spelt out, so that it cannot steer a terminal or a figure."""
     return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def quote(cell: Any) -> str:
+    """`cell` for a message: short, and with control characters spelt out."""
+    text = str(cell)
+    return repr(text if len(text) <= 40 else text[:37] + "...")
