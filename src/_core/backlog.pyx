@@ -101,7 +101,7 @@ cdef class Backlog:
             if unlabelled is None or not unlabelled[row]:
                 loop.point_at(extras, source, first + row)
                 loop.lane.prepare(&X[row, 0], 1)
-                loop.lane.distribution(&X[row, 0], &policy[0])
+                loop.evaluate(&X[row, 0], &policy[0])
                 memcpy(&forecast[0], &policy[0], policy.shape[0] * sizeof(double))
                 if memo.rounds == loop.rounds:
                     loop.lane.forecast(&forecast[0])

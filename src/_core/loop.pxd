@@ -73,7 +73,13 @@ cdef class Loop:
         self, const double[:, ::1] X, const double[:, ::1] given, const Py_ssize_t[::1] labels,
         const double[::1] weights, const unsigned char[::1] unlabelled,
     ) except -1
+    cdef int evaluate(self, const double* x, double* policy) except -1 nogil
+
+    # The same with the forecast, for a row of a batch.
     cdef int answer(self, const double* x, double* policy, double* forecast) except -1 nogil
+
+    # In place of that row's answer, what was served for it.
+    cdef int recall(self, Memo memo, double* policy, double* forecast) except -1 nogil
 
     # After `answer`: keep all that the lanes will be scored on.
     cdef int write(

@@ -6,6 +6,8 @@ from libc.math cimport NAN, fabs
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
+from stochad._core.auto.bands cimport Bands
+from stochad._core.base.arrays cimport doubles
 from stochad._core.base.extras cimport Extra
 from stochad._core.base.lane cimport PoolLane
 from stochad._core.base.losses cimport RoundRandom, TargetLoss
@@ -160,8 +162,18 @@ cdef class Loop:
             self.pending.add(memo_at_row(self, choice), False)
         return 0
 
+    cdef int evaluate(self, const double* x, double* policy) except -1 nogil:
+        return self.lane.distribution(x, policy)
+
+    cdef int recall(self, Memo memo, double* policy, double* forecast) except -1 nogil:
+        cdef size_t output
+        for output in range(<size_t>self.lane.outputs):
+            policy[output] = memo.policy[output] if output < memo.policy.size() else 0
+            forecast[output] = memo.forecast[output] if output < memo.policy.size() else 0
+        return 0
+
     cdef int answer(self, const double* x, double* policy, double* forecast) except -1 nogil:
-        self.lane.distribution(x, policy)
+        self.evaluate(x, policy)
         memcpy(forecast, policy, self.lane.outputs * sizeof(double))
         return self.lane.forecast(forecast)
 
@@ -179,7 +191,7 @@ cdef class Loop:
     cdef int cache_policy(self) except -1:
         if not self.policy_is_cached:
             self.lane.prepare(self.row.data(), 1)
-            self.lane.distribution(self.row.data(), self.cached_policy.data())
+            self.evaluate(self.row.data(), self.cached_policy.data())
             self.policy_is_cached = True
         return 0
 
@@ -557,7 +569,7 @@ cdef class Loop:
                             1 if weights is None else weights[row], <Memo>memo,
                         )
                         if memo != <PyObject*>None:
-                            recall(<Memo>memo, policy, forecast, outputs)
+                            self.recall(<Memo>memo, policy, forecast)
                     choices[row] = outcome.choice
                     losses[row] = outcome.loss
                     expected_losses[row] = outcome.expected_loss
@@ -677,13 +689,6 @@ cdef int release_around_row(Loop self) except -1:
     return 0
 
 
-cdef void recall(Memo memo, double* policy, double* forecast, size_t outputs) noexcept nogil:
-    cdef size_t output
-    for output in range(outputs):
-        policy[output] = memo.policy[output] if output < memo.policy.size() else 0
-        forecast[output] = memo.forecast[output] if output < memo.policy.size() else 0
-
-
 cdef inline int note_round(Loop self, const double* x, Entry entry) except -1 nogil:
     if self.journal is not None:
         self.journal.add(x, entry, self.rounds)
@@ -746,6 +751,8 @@ cdef class RegressionLoop(Loop):
     cdef TargetLoss measure
     cdef readonly double low, high
     cdef readonly RoundRandom random
+    cdef public Bands bands     # or None
+    cdef vector[double] told    # the quantiles of the rows of a batch, until they are taken
 
     def __init__(self, uint64_t key, TargetLoss loss not None, double low, double high):
         super().__init__(key)
@@ -755,6 +762,42 @@ cdef class RegressionLoop(Loop):
     def reseed(self, uint64_t key):
         super().reseed(key)
         self.random.key = key
+
+    def attach(self, Lane lane not None, RowReader reader):
+        super().attach(lane, reader)
+        if self.bands is not None and self.bands.width != lane.width:
+            self.bands.grow(lane.width)
+
+    cdef int evaluate(self, const double* x, double* policy) except -1 nogil:
+        self.lane.distribution(x, policy)
+        if self.bands is not None:
+            self.bands.evaluate(x, min(max(policy[0], self.low), self.high))
+        return 0
+
+    cdef int answer(self, const double* x, double* policy, double* forecast) except -1 nogil:
+        Loop.answer(self, x, policy, forecast)
+        if self.bands is not None:
+            self.told.insert(self.told.end(), self.bands.served.begin(), self.bands.served.end())
+        return 0
+
+    cdef int recall(self, Memo memo, double* policy, double* forecast) except -1 nogil:
+        if self.bands is not None:
+            self.told.resize(self.told.size() - self.bands.served.size())
+            self.told.insert(self.told.end(), self.bands.served.begin(), self.bands.served.end())
+        return Loop.recall(self, memo, policy, forecast)
+
+    cdef int write(
+        self, Memo memo, Py_ssize_t choice, const double* policy, const double* forecast
+    ) except -1 nogil:
+        Loop.write(self, memo, choice, policy, forecast)
+        return 0 if self.bands is None else self.bands.write(memo)
+
+    def take_quantiles(self):
+        """Those of the rows that batches have answered since the last call, one after another."""
+        told = doubles(self.told).copy()
+        self.told.clear()
+        self.told.shrink_to_fit()
+        return told
 
     def predict(self):
         self.cache_policy()
@@ -772,6 +815,8 @@ cdef class RegressionLoop(Loop):
     cdef int score_served(self, const double* given, Memo memo, Outcome* outcome) except -1 nogil:
         if memo is self.prompt:
             return 0
+        if self.bands is not None:
+            self.bands.recall(memo)
         return self.score(given, &memo.policy.at(0), outcome)
 
     cdef Entry entry_for(
@@ -788,10 +833,23 @@ cdef class RegressionLoop(Loop):
         const double* policy, const Outcome* outcome,
     ) except -1 nogil:
         feedback.share = share
-        return self.lane.update(x, feedback) if share > 0 else 0
+        if share > 0:
+            self.lane.update(x, feedback)
+        if share > 0 and self.bands is not None:
+            self.bands.update(x, feedback)
+        return 0
+
+    def state(self):
+        state = super().state()
+        has_bands = self.bands is not None and self.rounds > 0
+        return state | {"bands": self.bands.state() if has_bands else None}
 
     def restore(self, state):
         super().restore(state)
+        if (state["bands"] is not None) != (self.bands is not None):
+            raise ValueError("the saved quantiles do not fit the learner")
+        if self.bands is not None:
+            self.bands.restore(state["bands"])
         self.random.round = self.rounds
 
     cdef int count(self, double loss, double weight) except -1 nogil:

@@ -9,6 +9,7 @@ from libcpp.vector cimport vector
 from stochad._core.base.lane cimport Feedback, Lane, Memo, PoolLane, label_of
 from stochad._core.base.losses cimport CUSTOM, SQUARED, TargetLoss
 from stochad._core.base.random cimport keyed_uniform, pick, scramble
+from stochad._core.base.signs cimport with_sign_of, within_signs
 
 import numpy as np
 
@@ -422,6 +423,7 @@ cdef class TargetMixer(Mixer):
     cdef double unit         # the largest size; losses are relative to it, so none can overflow
     cdef double[::1] recent  # the mean size in this spell, for each lane and then for the mix
     cdef Py_ssize_t restarts
+    cdef int signs
 
     def __init__(self, width, lanes, prior, TargetLoss loss not None, uint64_t seed):
         super().__init__(width, 1, lanes, prior)
@@ -446,7 +448,7 @@ cdef class TargetMixer(Mixer):
         else:
             lane = pick(&self.shares[0], self.count, keyed_uniform(self.seed, self.rounds, 0))
             self.prediction = advice[lane]
-        out[0] = self.prediction
+        out[0] = self.prediction = within_signs(self.signs, self.prediction)
         return 0
 
     cdef int exchange(self, Memo memo) except -1 nogil:
@@ -479,6 +481,7 @@ cdef class TargetMixer(Mixer):
         for lane in range(self.count):
             self.losses[lane] = self.size(self.advice[lane, 0], feedback.loss[0])
         self.update_lanes(x, feedback)
+        self.signs = with_sign_of(self.signs, feedback.loss[0])
         self.recent[self.count] += own / SPELL
         for lane in range(self.count):
             self.recent[lane] += self.losses[lane] / SPELL
@@ -515,6 +518,7 @@ cdef class TargetMixer(Mixer):
             "unit": np.array(self.unit),
             "recent": np.array(self.recent),
             "restarts": self.restarts,
+            "signs": self.signs,
         }
 
     def restore(self, state):
@@ -522,3 +526,4 @@ cdef class TargetMixer(Mixer):
         self.unit = saved_between(state, "unit", 0, INFINITY)
         self.recent = saved_between(state, "recent", 0, INFINITY, self.count + 1)
         self.restarts = whole_number("the saved restarts", state["restarts"], 0, 64)
+        self.signs = whole_number("the saved signs", state["signs"], 0, 7)

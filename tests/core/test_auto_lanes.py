@@ -9,7 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stochad as sa
-from stochad._core.auto.lanes import AutoClassifierLane, AutoRegressorLane
+from stochad._core.auto.lanes import AutoClassifierLane
+from stochad._core.auto.targets import AutoRegressorLane
 from stochad._core.base.extras import ExtrasCursor
 from stochad._core.base.losses import TargetLoss
 from stochad._core.loop import Loop
@@ -153,7 +154,7 @@ def test_a_damaged_state_is_refused_or_harmless(kind):
 def test_memory_stops_growing():
     rng = np.random.default_rng(0)
     learner, sizes = sa.EStochAd(history=256, seed=0), []
-    for _ in range(80):  # often, since a learner is larger while it fits a block of trees
-        learner.run(rng.random((250, 2)), rng.integers(2, size=250))
+    for _ in range(240):  # often, since a learner is larger while it fits a block of trees
+        learner.run(rng.random((750, 2)), rng.integers(2, size=750))
         sizes.append(len(pickle.dumps(learner)))
-    assert max(sizes) < 1.3 * max(sizes[:20])
+    assert max(sizes) < 1.3 * max(sizes[:60])

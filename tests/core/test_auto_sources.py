@@ -48,7 +48,7 @@ def test_with_few_rows_all_the_neighbours_vote(seed):
     learner, x = sa.EStochAd(classes=3, seed=0), X.mean(axis=0)
     learner.run(X, y)
     # A decision holds each class's 15 pieces of evidence, of which the vote is the last.
-    values = np.frombuffer(bytes(learner.decide(x))[52:-4])
+    values = np.frombuffer(bytes(learner.decide(x))[56:-4])
     expected = np.log(neighbours_vote(x, X, y, 3, 5.0) + 0.03 / 3)
     start = np.abs(values - expected[0]).argmin()
     trees_agree = learner.predict_proba(x).max() > 0.95

@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from reference import boosting as plain
 
 import stochad as sa
-from stochad._core.auto.lanes import AutoClassifierLane, AutoRegressorLane
+from stochad._core.auto.lanes import AutoClassifierLane
+from stochad._core.auto.targets import AutoRegressorLane
 from stochad._core.base.extras import ExtrasCursor
 from stochad._core.base.losses import TargetLoss
 from stochad._core.loop import Loop
@@ -79,7 +80,7 @@ def test_its_view_is_the_sum_of_the_leaves_that_a_row_reaches(width, classes):
         scores[:, 0] = 0
     for x, score in zip(X[1500:], scores, strict=True):
         # A decision holds 6 lanes' forecasts and shares, two lanes' policies, and then the views.
-        values = np.frombuffer(bytes(learner.decide(x))[52:-4])[2 * classes :]
+        values = np.frombuffer(bytes(learner.decide(x))[56:-4])[2 * classes :]
         views = values[6 * (classes + 1) + 2 * classes :][: 15 * classes].reshape(classes, 15)
         assert views[:, BOOSTED_VIEW] == pytest.approx((score - score.max()).clip(-12), abs=1e-4)
 

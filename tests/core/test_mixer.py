@@ -132,10 +132,13 @@ def test_regression_matches_the_reference_at_any_scale(seed, scale, loss):
     rng = np.random.default_rng(seed)
     mixer = TargetMixer(1, scripted(3, 1), [1, 1, 1], TargetLoss(loss), 0)
     loop, plain = Loop(0), PlainAdaHedge([1, 1, 1])
+    low, high = -np.inf, np.inf  # it plays no sign that no target has had
     for t in range(30):
         advice, target = rng.normal(size=3) * (1 + t), rng.normal()
         played = show(loop, mixer, advice[:, None] * scale)[0] / scale
-        assert played == pytest.approx(plain.weights @ advice, abs=1e-7)
+        assert played == pytest.approx(np.clip(plain.weights @ advice, low, high), abs=1e-7)
+        low = -np.inf if target < 0 or (t and low) else 0
+        high = np.inf if target > 0 or (t and high) else 0
         loop.learn([target * scale], -1)
         plain.charge(np.abs(advice - target) ** (2 if loss == "squared" else 1))
 

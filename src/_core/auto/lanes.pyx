@@ -1,27 +1,23 @@
-"""Auto's lanes for classes, for targets and for bandit feedback."""
+"""Auto's lanes for classes and for bandit feedback."""
 
 cimport cython
 from cpython.object cimport PyObject
-from libc.float cimport DBL_MAX
-from libc.math cimport NAN, fabs, sqrt
+from libc.math cimport sqrt
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
-from stochad._core.auto.forest cimport COARSE, Forest
 from stochad._core.auto.parameters cimport Parameters, as_struct
 from stochad._core.auto.source cimport Lesson
 from stochad._core.auto.stacking cimport ClassStack, TargetStack
 from stochad._core.base.extras cimport ExtrasCursor
 from stochad._core.base.lane cimport Feedback, Lane, Memo, VotingLane
-from stochad._core.base.losses cimport CUSTOM, SQUARED, TargetLoss
 from stochad._core.base.random cimport keyed_uniform, pick, scramble
 
 import numpy as np
 
-from stochad._base.blur import widened
-from stochad._base.saved import saved_array, saved_between
-from stochad._base.sorting import came_sorted
+from stochad._base.saved import saved_between
+from stochad._base.sorting import absent_classes, came_sorted, were_only_away
 from stochad._core.auto import rosters
 from stochad._core.base.history import shuffled
 
@@ -124,27 +120,32 @@ cdef class AutoClassifierLane(VotingLane):
     def leaders(self, count, columns, classes):
         return self.stack.leaders(columns)[:count]
 
+    def effect_of_words(self):
+        return self.stack.effect_of_words
+
     def state(self):
         stakes = np.array(self.stakes)
         return {"stack": self.stack.state(), "labelled": self.labelled, "stakes": stakes}
 
     def frozen_state(self):
-        stack = self.stack
-        rows = self.sorted_rows()
-        if rows is not None:
-            stack = self.relearned(*rows).stack
         stakes = np.array(self.stakes)
+        stack = self.lasting_stack()
         return {"stack": stack.frozen_state(), "labelled": self.labelled, "stakes": stakes}
 
-    def sorted_rows(self):
-        """The rows kept, their labels and weights, if those came sorted in batches; else None."""
+    def lasting_stack(self):
+        """Its own or, if the order of the rows kept has misled that, one that learned them anew."""
         sources = {source.name: source for source in self.stack.sources}
         rows, labels, weights, _ = sources["forest"].latest_rows()
-        has_words = sources["words"].has_learned()  # which the rows do not hold
-        return None if has_words or not came_sorted(rows, labels) else (rows, labels, weights)
+        if sources["words"].has_learned():  # which the rows do not hold
+            return self.stack
+        is_sorted = came_sorted(rows, labels)
+        if not is_sorted and not absent_classes(labels).any():
+            return self.stack
+        stack, guesses = self.relearned(rows, labels, weights)
+        return stack if is_sorted or were_only_away(labels, guesses) else self.stack
 
     def relearned(self, const double[:, ::1] rows, labels, weights):
-        """A new lane that has learned these rows in a random order."""
+        """A stack that has learned these rows in a random order, and its guess at each."""
         cdef AutoClassifierLane lane = AutoClassifierLane(
             self.width, ExtrasCursor(), self.outputs, None, self.history, self.seed, self.table
         )
@@ -154,183 +155,20 @@ cdef class AutoClassifierLane(VotingLane):
         )
         cdef double[::1] policy = np.empty(self.outputs)
         cdef Py_ssize_t row
+        policies = np.asarray(policy)
+        guesses = np.empty(rows.shape[0], np.intp)
         for row in shuffled(rows.shape[0], self.seed, 0):
             feedback.label = labels[row]
             feedback.weight = weights[row]
             lane.distribution(&rows[row, 0], &policy[0])
+            guesses[row] = policies.argmax()
             lane.update(&rows[row, 0], &feedback)
-        return lane
+        return lane.stack, guesses
 
     def restore(self, state):
         self.stack.restore(state["stack"])
         self.labelled = state["labelled"] is True
         self.stakes = saved_between(state, "stakes", 0, self.outputs)
-
-
-cdef enum:
-    OFFSETS = 49
-
-cdef double UNIT = 2.0 ** 24  # targets are divided by this, so that sums of them cannot overflow
-
-
-@cython.final
-cdef class AutoRegressorLane(Lane):
-    """A central estimate, moved by the multiple of the local spread that has cost least.
-
-    That multiple makes it a median, a quantile or whatever else the loss asks for.
-    """
-
-    lists_parts = True
-
-    cdef Parameters params
-    cdef TargetLoss loss
-    cdef readonly TargetStack model
-    cdef Forest spreads       # of the model's absolute errors
-    cdef double[::1] offsets  # the multiples, smallest in size first
-    cdef double[::1] records  # the recent mean loss of each
-    cdef double low, high     # the range of the targets so far
-    cdef double floor, ceiling  # the same lately, in the model's units, with wild ones cut off
-    cdef double spread        # set by `distribution`
-
-    def __init__(self, width, extras, TargetLoss loss not None, history, seed, params, widest=8):
-        self.params = as_struct(params)
-        super().__init__(width, 1)
-        self.loss = loss
-        robust = loss.form != SQUARED
-        self.model = rosters.target_stack(width, extras, robust, history, seed, params, widest)
-        own = params | {"recent_trees": params["spread_recent_trees"]}
-        self.spreads = Forest(width, 1, True, self.params.spread_trees, history, seed ^ 1, own)
-        steps = np.array(sorted(range(-(OFFSETS // 2), OFFSETS // 2 + 1), key=abs))
-        self.offsets = self.params.offset_scale * np.sinh(steps / self.params.offset_steps)
-        self.records = np.zeros(OFFSETS)
-        self.low, self.high = DBL_MAX, -DBL_MAX
-
-    cdef double moved(self, Py_ssize_t offset) noexcept nogil:
-        cdef double shift = self.offsets[offset] * self.spread
-        cdef double prediction = UNIT * (self.model.served.mean + shift)
-        if self.loss.form == CUSTOM:  # it may not be defined beyond the targets
-            return min(max(prediction, self.low), self.high)
-        return min(max(prediction, -DBL_MAX), DBL_MAX)
-
-    cdef int distribution(self, const double* x, double* out) except -1 nogil:
-        cdef Py_ssize_t offset, best = 0
-        cdef double typical, limit = self.params.outlier
-        self.model.predict(x)
-        if self.loss.form != SQUARED:
-            self.spreads.predict(x)
-            typical = self.model.miss.typical
-            self.spread = min(max(self.spreads.views[COARSE], typical / limit), limit * typical)
-            for offset in range(OFFSETS):
-                if self.records[offset] < self.records[best]:
-                    best = offset
-        out[0] = self.moved(best) if self.low <= self.high else NAN
-        return 0
-
-    cdef int exchange(self, Memo memo) except -1 nogil:
-        return self.model.exchange(memo)
-
-    cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
-        cdef double target = feedback.loss[0]
-        cdef double weight = min(feedback.weight, self.params.most_row_weight)
-        if self.loss.form != SQUARED and self.low <= self.high:
-            self.learn_offsets(x, target, weight, feedback.redundancy)
-        self.model.learn(x, self.tamed(target / UNIT), weight, 1 / feedback.redundancy)
-        self.low, self.high = min(self.low, target), max(self.high, target)
-        return 0
-
-    cdef double tamed(self, double target) noexcept nogil:
-        # Trees keep a row for long, so a lone wild target is cut off. A few in a row get through.
-        cdef double span = self.ceiling - self.floor, reach = self.params.wild_spans * span
-        if self.model.scene.seen == 0:
-            self.floor = self.ceiling = target
-        elif reach > 0 and self.model.scene.seen > 8:
-            target = min(max(target, self.floor - reach), self.ceiling + reach)
-        if self.model.scene.robust:  # a mean must count rare targets, but a median may forget them
-            self.floor += (target - self.floor) / (2 * self.params.memory)
-            self.ceiling += (target - self.ceiling) / (2 * self.params.memory)
-        self.floor, self.ceiling = min(self.floor, target), max(self.ceiling, target)
-        return target
-
-    cdef int learn_offsets(
-        self, const double* x, double target, double weight, double redundancy
-    ) except -1 nogil:
-        cdef double losses[OFFSETS]
-        cdef Py_ssize_t offset
-        cdef double nothing = 0, error = target / UNIT - self.model.served.mean
-        cdef double limit = self.params.outlier, standard = 0
-        if self.spread > 0:
-            standard = min(max(error / self.spread, -limit), limit)
-        cdef double size = fabs(error), typical = self.model.miss.typical
-        for offset in range(OFFSETS):
-            if self.loss.form == CUSTOM:
-                losses[offset] = self.loss.value(self.moved(offset), target)
-            else:
-                losses[offset] = self.loss.value(self.offsets[offset], standard)
-        self.spreads.learn(x, 0, min(size, limit * typical, 1e301), weight, &nothing)
-        cdef double memory = min(<double>self.spreads.window.seen, redundancy * self.params.memory)
-        cdef double step = min(weight / memory, 1.0)
-        for offset in range(OFFSETS):
-            self.records[offset] += step * (losses[offset] - self.records[offset])
-        return 0
-
-    def grow(self, width, outputs):
-        self.model.grow(width, 1)
-        self.spreads.grow(width, 1)
-        super().grow(width, 1)
-
-    def leaders(self, count, columns, classes):
-        return self.model.leaders(columns)[:count]
-
-    def state(self):
-        return {
-            "model": self.model.state(),
-            "spreads": self.spreads.state(),
-            "records": np.array(self.records),
-            "range": np.array([self.low, self.high]),
-            "lately": np.array([self.floor, self.ceiling]),
-        }
-
-    def frozen_state(self):
-        return self.state() | {
-            "model": self.model.frozen_state(),
-            "spreads": self.spreads.frozen_state(self.model.miss.typical),
-            "range": np.array(widened(self.low, self.high)),
-            "lately": np.zeros(2),
-        }
-
-    def restore(self, state):
-        self.model.restore(state["model"])
-        self.spreads.restore(state["spreads"])
-        self.records = saved_between(state, "records", 0, DBL_MAX, OFFSETS)
-        self.low, self.high = saved_array(state, "range", 2)
-        self.floor, self.ceiling = saved_between(state, "lately", -1e302, 1e302, 2)
-
-
-cdef class LastTargetLane(Lane):
-    """Repeats the last target, and abstains before the first."""
-
-    cdef double last
-
-    def __init__(self, width):
-        super().__init__(width, 1)
-        self.last = NAN
-
-    cdef int distribution(self, const double* x, double* out) except -1 nogil:
-        out[0] = self.last
-        return 0
-
-    cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
-        self.last = feedback.loss[0]
-        return 0
-
-    def leaders(self, count, columns, classes):
-        return []
-
-    def state(self):
-        return {"last": np.array(self.last)}
-
-    def restore(self, state):
-        self.last = saved_array(state, "last", finite=False)
 
 
 @cython.final

@@ -119,6 +119,14 @@ cdef void widen(LinearModel self, Py_ssize_t start) noexcept nogil:
             self.widened[column] = 2
 
 
+cdef bint is_rising(LinearModel self, Py_ssize_t column) noexcept nogil:
+    # A count of days leaves frame after frame, and its meaning stays the same.
+    cdef Py_ssize_t place, falls = 0
+    for place in range(1, SAMPLE):
+        falls += not self.sample[column, place] > self.sample[column, place - 1]
+    return falls <= 2  # the sample is a ring
+
+
 cdef void reframe(LinearModel self, Py_ssize_t column) noexcept nogil:
     # If a column has left its frame, give it a new one, keep its effect and relearn its weight.
     cdef double centre = 0, scale = 0, old = self.scales[column], shift, stretch
@@ -136,7 +144,7 @@ cdef void reframe(LinearModel self, Py_ssize_t column) noexcept nogil:
     if fabs(shift) < self.params.reframe_shift and 1 / limit < stretch < limit:
         return
     self.centres[column], self.scales[column] = centre, scale
-    if self.widened[column]:
+    if self.widened[column] or is_rising(self, column):
         carry_over(self, entry, shift, stretch)
         return
     for output in range(self.outputs):

@@ -7,7 +7,7 @@ cdef struct Parameters:
     double large_node_effort, extra_cuts, oblique_cuts, hinted_share, significance, second_credit
     double split_ridge, retry_growth
     # Forests.
-    Py_ssize_t spread_trees, recent_trees, recent_rows, window_rows, window_cells, window_counts
+    Py_ssize_t recent_trees, recent_rows, window_rows, window_cells, window_counts
     Py_ssize_t mature_rows, medium_rows, coarse_rows, leaf_extra_rows, memory
     double node_smoothing, trend_step, cusum_slack, cusum_limit, leaf_growth, importance_decay
     # Linear models.
@@ -41,6 +41,10 @@ cdef struct Parameters:
     Py_ssize_t robust_memory, squared_memory
     double stack_prior, stack_drift, huber, tracked_error, robust_correction, squared_correction
     double outlier, wild_spans, offset_scale, offset_steps
+    Py_ssize_t bias_memory
+    # Quantiles.
+    Py_ssize_t tracking_rounds
+    double local_credit, atom_credit, tracking_delays
     # Bandits.
     double gamma_scale, optimism
 

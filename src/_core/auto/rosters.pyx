@@ -41,7 +41,9 @@ def target_stack(width, extras, robust, history, seed, params, widest=8):
     scene = Scene(1, True, robust, params)
     forest = Forest(width, 1, True, params["target_trees"], history, seed, params)
     boosted = (Boosting(scene, forest, None, widest), 12, [params["first_by_boosting"]])
-    return TargetStack(scene, [*of_targets(scene, forest, width, extras, 1, params), boosted], True)
+    roster = [*of_targets(scene, forest, width, extras, 1, params), boosted]
+    # Under the squared loss, to cut off the rare large errors would be to aim too low.
+    return TargetStack(scene, roster, True, params["outlier" if robust else "squared_correction"])
 
 
 def action_stack(width, extras, actions, history, seed, params):

@@ -7,7 +7,7 @@ from libcpp.vector cimport vector
 
 from stochad._core.auto.blend cimport Blend
 from stochad._core.auto.parameters cimport Parameters
-from stochad._core.auto.source cimport SLOTS, Lesson, Scene
+from stochad._core.auto.source cimport SLOTS, Lesson, Scene, Source
 
 
 cdef struct Member:
@@ -33,6 +33,8 @@ cdef class Stack:
     cdef vector[Blend] blends   # the last sees every view
     cdef bint may_sleep
     cdef Losses losses
+    cdef Source words                     # or None
+    cdef readonly double effect_of_words  # how far they have lately moved a forecast
 
     cdef int ask(self, const double* x) except -1 nogil
     cdef int teach(self, const double* x, const Lesson* lesson) except -1 nogil
@@ -42,3 +44,6 @@ cdef class Stack:
 
     # How much more it would have lost with its score moved by `shift`.
     cdef double extra_loss(self, double shift) noexcept nogil
+
+    # How far that would have moved its forecast.
+    cdef double effect_of(self, double shift) noexcept nogil

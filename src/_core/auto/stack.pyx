@@ -11,7 +11,6 @@ from libc.string cimport memset
 
 from stochad._core.auto.blend cimport do_without
 from stochad._core.auto.kalman cimport dot
-from stochad._core.auto.source cimport Source
 
 import numpy as np
 
@@ -46,6 +45,8 @@ cdef class Stack:
             source.place = place
             self.size = max(self.size, place + source.count)
             self.sources.append(source)
+            if source.name == "words":
+                self.words = source
             member.source = <PyObject*>source
             self.members.push_back(member)
 
@@ -113,6 +114,15 @@ cdef class Stack:
         cdef double share = 1.0 / min(self.scene.seen, 2 * self.params.review_period)
         losses.mean += share * (loss - losses.mean)
         losses.square += share * (loss * loss - losses.square)
+        cdef double* weights = self.blends.back().weights
+        cdef double shift = 0
+        if self.words is not None:
+            shift = dot(weights + self.words.place, inputs + self.words.place, self.words.count)
+        if shift or self.effect_of_words > 1e-200:
+            self.effect_of_words += share * (self.effect_of(-shift) - self.effect_of_words)
+
+    cdef double effect_of(self, double shift) noexcept nogil:
+        return 0
 
     cdef double extra_loss(self, double shift) noexcept nogil:
         return 0
@@ -221,6 +231,7 @@ cdef class Stack:
             "covariance": np.array([blend.covariance for blend in self.blends])[:, :size, :size],
             "trials": np.array(trials, float),
             "losses": np.array([self.losses.mean, self.losses.square, self.losses.cusum]),
+            "effect_of_words": np.array(self.effect_of_words),
         }
 
     def restore(self, state):
@@ -257,6 +268,7 @@ cdef class Stack:
                 self.members[self.sources.index(source)].wakes_at = 1
         mean, square, cusum = saved_array(state, "losses", 3, finite=False).tolist()
         self.losses = Losses(mean, square, cusum)
+        self.effect_of_words = saved_between(state, "effect_of_words", 0, 1e308)
 
 
 cdef void find_shifts(Stack self) noexcept nogil:

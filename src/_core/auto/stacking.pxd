@@ -40,6 +40,7 @@ cdef struct Said:
 
 @cython.final
 cdef class TargetStack(Stack):
+    cdef double outlier  # typical errors, past which one moves the weights no further
     cdef bint steady  # whether it predicts by the blend that has no fleeting view
     cdef Miss miss
     cdef double error  # the last blend's, in typical errors, on the target being learned

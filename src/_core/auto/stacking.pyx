@@ -13,6 +13,8 @@ import numpy as np
 from stochad._base.blur import shortened
 from stochad._base.saved import saved_between
 
+cdef double LAG = 5  # the trees' error over the linear model's, past which they only hold it back
+
 
 cdef void newton_step(
     ClassStack self, Py_ssize_t model, Py_ssize_t label, double weight, double redundancy
@@ -151,6 +153,9 @@ cdef class ClassStack(Stack):
     cdef double extra_loss(self, double shift) noexcept nogil:
         return log(self.chance + (1 - self.chance) * exp(clip(-shift, 30)))
 
+    cdef double effect_of(self, double shift) noexcept nogil:
+        return fabs(self.chance * exp(-self.extra_loss(shift)) - self.chance)
+
     def grow(self, width, outputs):
         super().grow(width, outputs)
         self.make_room(outputs)
@@ -220,7 +225,7 @@ cdef void learn_weights(
         self.appraise(inputs, fabs(self.error) if self.scene.robust else self.error * self.error)
     weight *= credit * self.scene.influence(miss, error)
     cdef double shrink = 1 / (1 + weight * project(blend.covariance[0], SLOTS, inputs, size, gain))
-    add_scaled(blend.weights, shrink * clip(weight * error / unit, self.params.outlier), gain, size)
+    add_scaled(blend.weights, shrink * clip(weight * error / unit, self.outlier), gain, size)
     absorb(
         blend.covariance[0], SLOTS, gain, size, sqrt(weight * shrink),
         credit * self.params.stack_drift, self.params.stack_prior,
@@ -234,8 +239,9 @@ cdef class TargetStack(Stack):
     A robust one discounts outliers, and so aims between the mean and the median.
     """
 
-    def __init__(self, Scene scene not None, roster, bint may_sleep):
+    def __init__(self, Scene scene not None, roster, bint may_sleep, outlier=None):
         super().__init__(scene, roster, may_sleep)
+        self.outlier = self.params.outlier if outlier is None else outlier
         self.add_blend(roster, self.params.stack_prior, True)
         self.add_blend(roster, self.params.stack_prior, False)
 
@@ -294,6 +300,9 @@ cdef class TargetStack(Stack):
             return fabs(other) - fabs(self.error)
         return other * other - self.error * self.error
 
+    cdef double effect_of(self, double shift) noexcept nogil:
+        return fabs(shift) * self.miss.typical
+
     def leaders(self, columns):
         """The anchor has the weight that its rivals, which estimate the whole target, leave."""
         cdef Source source
@@ -320,7 +329,14 @@ cdef class TargetStack(Stack):
 
     def frozen_state(self):
         state = super().frozen_state()
-        return state | {"steady": True, "misses": shortened(state["misses"])}
+        state |= {"steady": True, "misses": shortened(state["misses"])}
+        cdef Source line = self.sources[1]
+        miss = line.state()["miss"][0]
+        if 0 < LAG * miss < self.scene.anchor_miss.typical and miss < 2 * self.miss.typical:
+            # Trees lag behind a trend, and once frozen they stop. The linear model alone goes on.
+            state["weights"][STEADY] = np.arange(self.size) == line.place
+            state["misses"][1, 0] = 1e-6 * LARGEST
+        return state
 
     def restore(self, state):
         super().restore(state)

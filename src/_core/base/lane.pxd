@@ -38,6 +38,7 @@ cdef class Memo:
     cdef readonly Py_ssize_t choice   # the output served, or -1 if none was known
     cdef readonly vector[double] forecast, policy  # one entry for each output then known
     cdef readonly vector[double] values
+    cdef readonly vector[double] bands  # what a regressor's `Bands` wrote, if it has any
     cdef Py_ssize_t place             # of the next value to recall; -1 while it is being written
     cdef bint is_learned
 

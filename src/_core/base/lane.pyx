@@ -11,13 +11,14 @@ from stochad._core.base.random cimport keyed_uniform
 cdef class Memo:
     def __init__(
         self, int64_t rounds, Py_ssize_t choice, forecast, policy, values=(),
-        int64_t serial=0, uint64_t fingerprint=0,
+        int64_t serial=0, uint64_t fingerprint=0, bands=(),
     ):
         self.rounds = rounds
         self.choice = choice
         self.forecast = forecast
         self.policy = policy
         self.values = values
+        self.bands = bands
         self.serial = serial
         self.fingerprint = fingerprint
         if self.policy.size() != self.forecast.size():
@@ -27,7 +28,7 @@ cdef class Memo:
 
     def __reduce__(self):
         parts = self.forecast, self.policy, self.values, self.serial, self.fingerprint
-        return Memo, (self.rounds, self.choice, *parts)
+        return Memo, (self.rounds, self.choice, *parts, self.bands)
 
     cdef int begin(
         self, int64_t rounds, Py_ssize_t choice, Py_ssize_t outputs,

@@ -269,19 +269,20 @@ cdef class Pending:
         heads, keys, numbers, extras = [], [], [np.zeros(0)], {}
         for row, memo in enumerate(memos):
             sizes = [memo.forecast.size(), memo.values.size(), memo.cells.size()]
+            sizes.append(memo.bands.size())
             twins = <Twins>self.twins[memo.fingerprint]
             counts = [twins.counts[0], twins.counts[1]]
             heads.append((memo.rounds, memo.choice, memo.serial, *sizes, *counts))
             keys.append((memo.fingerprint, memo.name))
             numbers += [doubles(memo.forecast), doubles(memo.policy)]
-            numbers += [doubles(memo.values), doubles(memo.cells)]
+            numbers += [doubles(memo.values), doubles(memo.cells), doubles(memo.bands)]
             if memo.extras:
                 extras[str(row)] = memo.extras
         return {
             "limit": self.limit,
             "counts": [self.served, self.owed, self.expired, self.unmatched],
             "lateness": np.array(self.lateness),
-            "heads": np.array(heads, np.int64).reshape(-1, 8),
+            "heads": np.array(heads, np.int64).reshape(-1, 9),
             "keys": np.array(keys, np.uint64).reshape(-1, 2),
             "numbers": np.concatenate(numbers),
             "extras": extras,
@@ -291,19 +292,19 @@ cdef class Pending:
     def restore(self, state):
         cdef Memo memo
         cdef Twins twins
-        heads = saved_array(state, "heads", None, 8, dtype=np.int64)
+        heads = saved_array(state, "heads", None, 9, dtype=np.int64)
         keys = saved_array(state, "keys", len(heads), 2, dtype=np.uint64).tolist()
-        sizes = heads[:, [3, 3, 4, 5]].ravel()
+        sizes = heads[:, [3, 3, 4, 5, 6]].ravel()
         numbers = saved_array(state, "numbers", sum(sizes.tolist()), finite=False)
         if heads[:, 2:].min(initial=0) < 0 or (np.diff(heads[:, 2]) <= 0).any():
             raise ValueError("the saved rows that wait are damaged")
         ends = np.r_[0, sizes.cumsum()].tolist()
         self.limit = whole_number("the saved limit", state["limit"], 1, 2**62)
-        for row, (rounds, choice, serial, _, _, _, *counts) in enumerate(heads.tolist()):
-            forecast, policy, values, cells = [
-                numbers[ends[part]:ends[part + 1]].tolist() for part in range(4 * row, 4 * row + 4)
+        for row, (rounds, choice, serial, _, _, _, _, *counts) in enumerate(heads.tolist()):
+            forecast, policy, values, cells, bands = [
+                numbers[ends[part]:ends[part + 1]].tolist() for part in range(5 * row, 5 * row + 5)
             ]
-            memo = Memo(rounds, choice, forecast, policy, values, serial, keys[row][0])
+            memo = Memo(rounds, choice, forecast, policy, values, serial, keys[row][0], bands)
             memo.name = keys[row][1]
             memo.cells = cells
             memo.extras = state["extras"].get(str(row))

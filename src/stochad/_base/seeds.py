@@ -11,6 +11,7 @@ Seed: TypeAlias = int | np.random.SeedSequence | None
 # A part's key is its owner's key XOR its stream. Saved learners go on with these numbers.
 COLD_LANE_STREAM = 2  # of a learner
 MIX_STREAM = 4  # of a learner
+BANDS_STREAM = 8  # of a learner
 RESERVOIR_STREAM = 1  # of a cold lane
 INNER_MIX_STREAM = 1  # of a mix
 

@@ -5,6 +5,7 @@ from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
 from stochad._base.types import Floats, Indices, State
+from stochad._core.auto.bands import Bands
 from stochad._core.base.delay import Redundancy
 from stochad._core.base.extras import Extras, ExtrasCursor
 from stochad._core.base.journal import Journal
@@ -86,6 +87,8 @@ class BanditLoop(Loop):
 
 @disjoint_base
 class RegressionLoop(Loop):
+    bands: Bands | None
+    def take_quantiles(self) -> Floats: ...
     @property
     def low(self) -> float: ...
     @property

@@ -176,6 +176,13 @@ TABLE: ParameterTable = [
     ("wild_spans", 3.0, RATIO, TUNED),  # a target is cut off this far outside the others
     ("offset_scale", 0.3, RATIO, TUNED),  # offsets are this times sinh(step / offset_steps)
     ("offset_steps", 5.5, RATIO, TUNED),  # so that they reach 12 spreads
+    ("bias_memory", 2000, ROUNDS, TUNED),  # of the mean error, which the squared loss makes up for
+    # Quantiles.
+    ("error_memory", 2000, ROUNDS, TUNED),  # of the histogram of errors
+    ("local_credit", 0.1, SHARE, TUNED),  # of a row, in the model that moves the levels,
+    ("atom_credit", 0.3, SHARE, TUNED),  # and in that of a target that recurs
+    ("tracking_rounds", 500, ROUNDS, TUNED),  # over which a level's misses are made up for,
+    ("tracking_delays", 4.0, RATIO, TUNED),  # with this many delays more
     # Bandits.
     ("gamma_scale", 10.0, RATIO, TUNED),  # how fast inverse gap weighting stops exploring
     ("optimism", 2.5, DEVIATIONS, TUNED),  # standard errors taken off an action's estimate

@@ -12,4 +12,7 @@ class ClassStack(Stack):
 
 @final
 class TargetStack(Stack):
+    def __init__(
+        self, scene: Scene, roster: _Roster, may_sleep: bool, outlier: float | None = None
+    ) -> None: ...
     def leaders(self, columns: Sequence[str]) -> list[tuple[float, str]]: ...

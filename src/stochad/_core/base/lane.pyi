@@ -21,6 +21,8 @@ class Memo:
     @property
     def policy(self) -> list[float]: ...
     @property
+    def bands(self) -> list[float]: ...
+    @property
     def serial(self) -> int: ...
     @property
     def fingerprint(self) -> int: ...
@@ -33,6 +35,7 @@ class Memo:
         values: Sequence[float] = (),
         serial: int = 0,
         fingerprint: int = 0,
+        bands: Sequence[float] = (),
     ) -> None: ...
 
 @disjoint_base

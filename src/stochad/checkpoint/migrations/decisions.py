@@ -33,7 +33,9 @@ def of_targets(values: Sequence[float], space: str, lanes: int) -> list[float]:
     upgraded = list(values)
     mean = 5 + 1 + (lanes - 1) + 1
     if space == "Auto" and len(values) > mean:
-        upgraded[mean + TARGET_VALUES : mean + TARGET_VALUES] = [values[mean]] * 2
+        # Then come a centre, a spread and a count of rounds that are not known, and a quantile.
+        place = mean + TARGET_VALUES
+        upgraded[place:place] = [values[mean]] * 2 + [values[mean], 0, 0, values[mean]]
     return upgraded
 
 

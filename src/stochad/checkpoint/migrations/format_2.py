@@ -43,7 +43,7 @@ def upgrade(file: State) -> None:
         if learner["lane"] is not None:
             learner["lane"] = _upgraded_lane(kind, learner, learner["lane"])
         _upgrade_learner(learner, run)
-        loop = _loop_out_of(learner)
+        loop = _loop_out_of(learner) | ({"bands": None} if kind == REGRESSOR else {})
         file["learner"] = {"predictor": learner, "loop": loop, "is_seeded": True}
     elif kind == "Recommender":
         learner["schema"] = empty_schema("plain")
@@ -102,6 +102,9 @@ def _upgrade_learner(learner: State, run: State | None) -> None:
     tally = learner.pop("tally")
     learner["tallies"] = {} if tally is None else {"stumps": tally}
     add_schema(learner, run)
+    learner["background"] = None
+    if "targets" in learner:
+        learner["levels"] = []
     if space_name(learner) == "Auto":
         parameters["spread_recent_trees"] = parameters.get("recent_trees", 3)
         retired = [name for name in parameters if name.startswith("boosted_")]
@@ -174,6 +177,7 @@ def _upgrade_mix(kind: str, mix: State, main_prior: int) -> None:
         priors = main_prior + len(others["lanes"]) - 1
         _set_temperature(others, priors)
         _set_temperature(mix, 1 + priors)
+        mix["signs"] = others["signs"] = 3  # either may have come
     else:
         _set_temperature(mix, main_prior + len(mix["lanes"]) - 1)
     if kind == CLASSIFIER:
@@ -195,8 +199,31 @@ def _add_lanes(mix: State, place: int, count: int) -> None:
         mix["dilution"] = np.insert(mix["dilution"], place, [0.1] * count)
 
 
+def _signs_in(low: float, high: float) -> int:
+    return int(low < 0) + 2 * int(high > 0)
+
+
+def _quantile_lane(main: State, parameters: State) -> State:
+    """It goes on with the multiple of the spread that had cost least, until it has errors."""
+    steps = sorted(range(-24, 25), key=abs)
+    step = steps[int(main["records"].argmin())]
+    # The first format did not save these two.
+    scale, per_unit = parameters.get("offset_scale", 0.3), parameters.get("offset_steps", 5.5)
+    multiple = scale * np.sinh(np.array([step]) / per_unit)
+    rounds = int(main["model"]["seen"])
+    return dict.fromkeys(("errors", "atom", "local")) | {
+        "spreads": stacks.of_trees(main.pop("spreads")),
+        "miss": main["model"]["misses"][0],
+        "shifts": np.zeros(1),
+        "given": multiple,
+        "counts": [rounds, rounds],
+        "signs": main["signs"],
+    }
+
+
 def _upgrade_auto(kind: str, learner: State, main: State) -> None:
     """Put the main lane's sources in stacks."""
+    main.update(gaps=None, passes=None)
     if kind == CLASSIFIER:
         main["stack"] = stacks.of_classes(main)
     elif kind == BANDIT:
@@ -204,7 +231,8 @@ def _upgrade_auto(kind: str, learner: State, main: State) -> None:
         main.setdefault("lateness", np.array(0.0))  # a frozen one had none
     else:
         main["model"] = stacks.of_targets(main["model"], 13)
-        main["spreads"] = stacks.of_trees(main["spreads"])
+        main.update(bias=np.array(0.0), signs=_signs_in(*main["range"]))
+        main["around"] = _quantile_lane(main, learner["settings"]["parameters"])
         if learner["settings"]["parameters"]["wild_spans"] == 0:
             low, high = main["range"]
             main["lately"] = np.array([low, high]) / 2**24 if low <= high else np.zeros(2)
