@@ -26,6 +26,7 @@ __all__ = [
     "auxiliary_sample",
     "bandit",
     "bbq",
+    "coverage",
     "draws",
     "epochs",
     "erm",
@@ -624,3 +625,25 @@ def _log_falling(top: int, count: int) -> float:
     # Stirling's series, subtracted by hand: two lgammas near 2^40 would cancel to 3 decimals.
     leading = (rest + 0.5) * math.log1p(count / rest) + count * (math.log(top) - 1)
     return leading + (1 / top - 1 / rest) / 12
+
+
+def coverage(n: int, levels: int, delay: int = 0, escapes: int = 0) -> float:
+    """How far the share of targets below a regressor's quantile can be from its level.
+
+    Args:
+        n: The rounds.
+        levels: How many quantiles it serves.
+        delay: The most rounds learned between serving a row and learning it.
+        escapes: The targets that fell beyond a quantile that was put past all earlier ones. With
+            `target_range` there are none, and without it at most 32 (delay + 1).
+
+    Returns:
+        The bound b, which holds for any targets, and is at most 1.
+
+    Raises:
+        ValueError: An argument is not valid.
+    """
+    n, levels = whole_number("n", n, 1), whole_number("levels", levels, 1)
+    delay, escapes = whole_number("delay", delay, 0), whole_number("escapes", escapes, 0)
+    start = 10 + math.sqrt(n * (1 + delay)) + delay + 1
+    return min(1.0, math.sqrt(levels) * (math.sqrt(start**2 + n * (1 + 2 * delay)) + escapes) / n)

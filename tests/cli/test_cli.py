@@ -9,7 +9,7 @@ import pytest
 
 import stochad as sa
 from stochad.cli import main, source
-from stochad.cli.totals import Totals
+from stochad.reports.totals import Totals
 
 RNG = np.random.default_rng(0)
 X = RNG.random((300, 2))

@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from stochad.cli.files.reader import Reader, quote
+from stochad._base.text import quote
+from stochad.cli.files.reader import Reader
 from stochad.cli.terminal import say
 from stochad.data.fields import folded, shape_of
 from stochad.data.schema import Schema

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from stochad._base.cells import NO_TEXT, tidy
 from stochad._base.checks import RowError, as_number, is_missing
 from stochad._base.limits import MAX_CLASSES
+from stochad._base.text import quote
 from stochad._base.types import Floats
 from stochad.cli.doubts import filled_cells
-from stochad.cli.files.reader import Block, quote
+from stochad.cli.files.reader import Block
 from stochad.cli.notation import Lookahead
 from stochad.cli.source import Source, explained
 from stochad.data.encoding import encode_numbers

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from stochad._base.cells import tidy
-from stochad.cli.files.reader import Block, quote
+from stochad._base.text import quote
+from stochad.cli.files.reader import Block
 from stochad.cli.source import Source
 from stochad.data.frames import listed
 from stochad.data.ids import hashed_ids

@@ -8,6 +8,7 @@ import re
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+from stochad._base.figures import require_matplotlib
 from stochad.cli import options
 from stochad.cli.files.reader import ReadOptions
 from stochad.cli.options import LOG_ROLES, count, words
@@ -20,14 +21,14 @@ SPACES = {
 }
 SPACES["bandit"] = SPACES["classify"]
 _ONLY_FOR = {
-    "regress": ["loss", "quantile", "target_range"],
+    "regress": ["loss", "quantile", "quantiles", "target_range"],
     "bandit": [f"{role}_column" for role in LOG_ROLES],
 }
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 # These are settled when a learner is made. They may be repeated, but not changed.
 _OF_THE_LEARNER = [
     *("task", "space", "k", "method", "classes", "costs", "seed", "paper", "warm", "eta"),
-    *("max_experts", "history", "loss", "quantile", "target_range", "features"),
+    *("max_experts", "history", "loss", "quantile", "quantiles", "target_range", "features"),
 ]
 # Every other option can change what was learned, so a resumed run must repeat it.
 _FREE = [
@@ -73,6 +74,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("--task regress").add_argument
     add("--loss", choices=["absolute", "squared", "pinball"], help="default: absolute")
     add("--quantile", type=float, metavar="Q", help="for --loss pinball")
+    add("--quantiles", type=_levels, metavar="Q,...", help="also forecast these, as 0.05,0.95")
     add("--target-range", type=float, nargs=2, metavar=("LOW", "HIGH"),
         help="default: learned from the rows")  # fmt: skip
 
@@ -97,6 +99,13 @@ def _costs(text: str) -> list[float]:
         return [float(word) for word in re.split(r"[\s,;\[\]]+", text) if word]
     except ValueError:
         raise argparse.ArgumentTypeError("give numbers with commas between, as 0,1,5,0") from None
+
+
+def _levels(text: str) -> list[float]:
+    try:
+        return [float(word) for word in text.split(",")]
+    except ValueError:
+        raise argparse.ArgumentTypeError("give levels with commas between, as 0.05,0.95") from None
 
 
 @dataclass(frozen=True)
@@ -133,6 +142,7 @@ class Job:
     threads: int
     loss: str | None
     quantile: float | None
+    quantiles: list[float] | None
     target_range: list[float] | None
     action_column: str | None
     loss_column: str | None
@@ -206,8 +216,6 @@ class Job:
                     path == "-" or special, f"with --checkpoint, {path} must be an ordinary file"
                 )
         if self.plot is not None:
-            from stochad.sim.plots import require_matplotlib
-
             known = self.plot.lower().endswith(_PLOT_FORMATS)
             _refuse(not known, f"the name given to --plot must end in {', '.join(_PLOT_FORMATS)}")
             require_matplotlib()

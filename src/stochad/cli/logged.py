@@ -16,12 +16,12 @@ from stochad.cli.feedback import LabelColumn, NumberColumn
 from stochad.cli.files.predictions import shown
 from stochad.cli.job import Job
 from stochad.cli.options import LOG_ROLES
-from stochad.cli.scores import Summary
 from stochad.cli.source import Source
 from stochad.cli.tasks import Played, WithClasses
 from stochad.cli.terminal import UsageError, say
 from stochad.data.table import Table
 from stochad.guarantees.estimates import LogSums, importance_weights
+from stochad.reports.scores import Summary
 
 _NEEDS = "--action-column, --probability-column, and --loss-column or --reward-column"
 

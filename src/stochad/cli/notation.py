@@ -9,8 +9,9 @@ from dataclasses import replace
 from typing import Any
 
 from stochad._base.checks import RowError
+from stochad._base.text import quote
 from stochad._core.base.fields import Sign
-from stochad.cli.files.reader import Reader, ReadOptions, quote
+from stochad.cli.files.reader import Reader, ReadOptions
 from stochad.cli.terminal import say
 from stochad.data.encoding import signs_in
 from stochad.data.fields import Field, shape_of, signs_of

@@ -21,7 +21,7 @@ from stochad._base.types import State
 from stochad.checkpoint import file as checkpoint_file
 from stochad.cli.terminal import UsageError, say
 
-_SCORES = rb"line,([^\n]*,)?prediction(,loss|,likeliest|,probability|\n)"
+_SCORES = rb"line,([^\n]*,)?prediction(,loss|,likeliest|,probability|,q\(|,reason_1|\n)"
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 

@@ -21,6 +21,7 @@ from stochad.cli.source import Source, open_source
 from stochad.cli.tasks import choices
 from stochad.cli.terminal import UsageError, progress_bar, say
 from stochad.data.table import Table
+from stochad.learners.results import quantile_names
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("model", metavar="MODEL", help="a saved learner, or a frozen model")
     add("--predictions", default="-", metavar="FILE", help="default: standard output")
     add("--id", metavar="COLUMN", help="copy this column into the scores")
+    add("--explain", type=options.count, default=0, metavar="N", help="add the top N reasons")
     add("--save", metavar="MODEL", help="save the learner with these rows, to wait for outcomes")
     add("--seed", type=options.count, metavar="N", help="default: the model's, or else new draws")
     options.add_overwrite(add)
@@ -64,6 +66,8 @@ def _opened(args: argparse.Namespace) -> Model:
         raise FileError(args.model, "a recommender needs offers, so call it from Python")
     if args.save is not None and (model.is_frozen or model.kind == "BanditEStochAd"):
         raise UsageError("--save is for a classifier or a regressor that still learns")
+    if args.explain and model.kind == "BanditEStochAd":
+        raise UsageError("--explain is for a classifier or a regressor")
     if args.save is None and not model.is_frozen:
         model.learner.forget_what_is_served()
     draws.renew(model.learner)
@@ -81,6 +85,9 @@ def _score_all(model: Model, source: Source, outputs: Outputs, args: argparse.Na
     # Today's file has no label, and its form says nothing of the next that is learned.
     learner.schema = replace(source.schema, file=learner.schema.file)
     header = ["line", *([] if name is None else [as_text(name)]), *_header(model)]
+    reasons = min(args.explain, len(learner.schema.fields))
+    for rank in range(1, reasons + 1):
+        header += [f"reason_{rank}", f"contribution_{rank}"]
     draft = None if reader.is_pipe else outputs.draft
     scored = expired = 0
     with (
@@ -94,7 +101,10 @@ def _score_all(model: Model, source: Source, outputs: Outputs, args: argparse.Na
                 columns.append(map(as_text, ids.read(block)))
                 waiting = ids.read_distinct(block) if args.save else None
             with source.locating(block):
-                scores, dropped = _score(model, source, source.inputs(block), waiting)
+                X = source.inputs(block)
+                scores, dropped = _score(model, source, X, waiting)
+                if reasons:
+                    scores += _reasons(learner, source.rows(learner, X, learning=False), reasons)
             out.write(columns + scores)
             scored += len(block.lines)
             expired += dropped
@@ -110,7 +120,7 @@ def _header(model: Model) -> list[str]:
     if model.kind == "EStochAd":
         each = [f"p({label})" for label in model.learner.classes]
         return ["prediction", "likeliest", "probability", *each]
-    return ["prediction"]
+    return ["prediction", *quantile_names(model.learner.quantiles)]
 
 
 def _score(
@@ -124,4 +134,15 @@ def _score(
     if served.probabilities is not None:
         columns += likeliest(served.probabilities, served.classes)
         columns += served.probabilities.T.tolist()
+    if served.quantiles is not None:
+        columns += served.quantiles.T.tolist()
     return columns, served.expired
+
+
+def _reasons(learner: Any, rows: list[Any], count: int) -> list[Iterable[Any]]:
+    """For each rank, a column of names and one of contributions."""
+    lines = []
+    for row in rows:
+        largest = list(learner.explain(row).contributions.items())[:count]
+        lines.append([cell for name, part in largest for cell in (as_text(name), part)])
+    return list(zip(*lines, strict=True))

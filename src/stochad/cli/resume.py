@@ -23,8 +23,8 @@ from stochad.cli.files.predictions import PredictionsFile
 from stochad.cli.files.reader import FileError, Reader
 from stochad.cli.job import is_given, spelt
 from stochad.cli.source import Source
-from stochad.cli.totals import Totals
 from stochad.data.fields import shape_of
+from stochad.reports.totals import Totals
 
 FILES_KEPT = 1000
 # However large the learner, saving it takes no more than about this share of the time.

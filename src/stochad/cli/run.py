@@ -33,8 +33,8 @@ from stochad.cli.source import Source, open_source
 from stochad.cli.summary import show, summarise
 from stochad.cli.tasks import Classify, LabelledBandit, Regress, Task, label_roles
 from stochad.cli.terminal import UsageError, progress_bar, say
-from stochad.cli.totals import Totals
 from stochad.data.schema import Schema
+from stochad.reports.totals import Totals
 
 __all__ = ["add_arguments", "main"]
 
@@ -102,10 +102,8 @@ def _run(stack: ExitStack, job: Job, model: Model | None, outputs: Outputs) -> N
         saved = SavedRun(job.settings(), reader.layout, position, task.state(), files)
         outputs.save(task.learner, job.save, resume.extra_of(saved))
     if job.plot is not None:
-        from stochad.sim.plots import plot_run
-
         title = f"{os.path.basename(reader.name)}, {job.space}"
-        outputs.save_figure(plot_run(*totals.curve(), title), job.plot)
+        outputs.save_figure(totals.plot(title), job.plot)
     with summarising():
         out = sys.stderr if job.predictions == "-" else sys.stdout
         summarise(task, totals, start.totals.rounds, order, seconds, out)

@@ -7,6 +7,7 @@ import warnings
 from typing import Any
 
 import stochad as sa
+from stochad._base.figures import require_matplotlib
 from stochad._base.limits import MAX_CLASSES
 from stochad.cli.options import add_overwrite, count, words
 from stochad.cli.outputs import Outputs, check_outputs, holds_a_figure, holds_a_study, summarising
@@ -57,7 +58,7 @@ def main(args: argparse.Namespace) -> int:
         if not args.plot.lower().endswith(_FIGURES):
             raise UsageError(f"the name given to --plot must end in {', '.join(_FIGURES)}")
         try:
-            plots.require_matplotlib()
+            require_matplotlib()
         except ImportError as error:
             raise UsageError(f"{error}, or pass --no-plot") from None
     if args.table == "-":

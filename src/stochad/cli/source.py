@@ -12,10 +12,11 @@ import numpy as np
 
 from stochad._base.cells import MISSING, NOT_A_NUMBER
 from stochad._base.checks import RowError
+from stochad._base.text import quote
 from stochad.cli.doubts import holds_numbers
 from stochad.cli.files import open_table
 from stochad.cli.files.layout import Layout
-from stochad.cli.files.reader import Block, Reader, ReadOptions, quote
+from stochad.cli.files.reader import Block, Reader, ReadOptions
 from stochad.cli.notation import Lookahead, with_notation
 from stochad.cli.terminal import UsageError, say
 from stochad.data.encoding import encode, source_of

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import json
 import math
-import textwrap
 from typing import Any, TextIO
 
-from stochad._base.text import printable
+from stochad._base.views import as_page
 from stochad.cli.order import FAULTS, REVERSED, SHUFFLED
 from stochad.cli.tasks import Task
-from stochad.cli.totals import Totals
+from stochad.reports.totals import Totals
 from stochad.spaces.base import LOST_RATE
 
 _ORDERS = {SHUFFLED: "shuffled", REVERSED: "oldest first"}
@@ -76,17 +75,7 @@ def show(facts: dict[str, Any], sections: dict[str, list[str]], out: TextIO) -> 
     if facts:
         print(json.dumps(_finite(facts), default=str), file=out)
         return
-    margin = max(map(len, sections)) + 2
-    wrapper = textwrap.TextWrapper(100 - margin, break_on_hyphens=False, break_long_words=False)
-
-    def wrap(text: str, title: str) -> list[str]:
-        wrapper.subsequent_indent = " " * 8 if title == "leaders" else ""
-        return [text] if title == "scores" else wrapper.wrap(text)
-
-    for title, paragraphs in sections.items():
-        lines = [line for text in paragraphs for line in wrap(printable(text), title)]
-        for number, line in enumerate(lines):
-            print(("" if number else title).ljust(margin) + line, file=out)
+    print(as_page(sections), file=out)
 
 
 def _data(task: Task, facts: dict[str, Any]) -> str:

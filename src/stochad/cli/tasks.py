@@ -6,7 +6,7 @@ import copy
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,20 +14,21 @@ from numpy.typing import NDArray
 import stochad
 from stochad._base import draws
 from stochad._base.limits import MAX_CLASSES
-from stochad._base.text import as_text
+from stochad._base.text import as_text, quote
 from stochad._base.types import Floats, State
 from stochad.cli.doubts import is_single_quoted
 from stochad.cli.feedback import LabelColumn, NumberColumn, weight_column
 from stochad.cli.files.predictions import likeliest, shown
-from stochad.cli.files.reader import Block, FileError, quote
+from stochad.cli.files.reader import Block, FileError
 from stochad.cli.ids import id_column
 from stochad.cli.job import Job
-from stochad.cli.scores import ClassScores, Summary, TargetScores
 from stochad.cli.source import Source
 from stochad.cli.terminal import UsageError, say
 from stochad.data.encoding import encode
 from stochad.data.table import Table
 from stochad.learners.delay import Delay
+from stochad.learners.results import quantile_names
+from stochad.reports.scores import ClassScores, Summary, TargetScores
 
 _SKIPPING = "; --skip-unlabelled predicts such rows without learning them"
 
@@ -43,7 +44,7 @@ class Played(NamedTuple):
 class Task(ABC):
     """Reads the feedback from some `columns`, of which the first is the label's."""
 
-    header: ClassVar[tuple[str, ...]]
+    header: tuple[str, ...]
     scores: ClassScores | TargetScores
     learner: Any
 
@@ -204,7 +205,7 @@ class WithClasses(Task):
 
 
 class Classify(WithClasses):
-    header: ClassVar[tuple[str, ...]] = ("label", "prediction", "loss", "likeliest", "probability")
+    header: tuple[str, ...] = ("label", "prediction", "loss", "likeliest", "probability")
     scores: ClassScores
 
     def __init__(self, source: Source, job: Job, roles: Mapping[str, str]) -> None:
@@ -222,6 +223,11 @@ class Classify(WithClasses):
         if self.job.origin and is_guessed and not any(map(self.labels.knows, cells)):
             cause = f"{reader.describe(name)} holds none of the model's classes"
             raise reader.error(f"{cause}; give the label's column with --label")
+
+    def summary(self) -> Summary:
+        if self.scores.is_sorted_by_class():
+            say("note: the rows are sorted by class, which flatters the error; see --order")
+        return super().summary()
 
     def _check_first_labels(self) -> None:
         reader, name = self.source.reader, self.labels.name
@@ -261,13 +267,8 @@ class Classify(WithClasses):
         return [blank, shown(predictions), blank, *likeliest(forecasts, self.learner.classes)]
 
     def _learn(self, X: Table, known: Any, labels: Any, weights: Any = None) -> Played:
-        run = self.learner.run(X, labels, delay=self.delay, weights=weights)
-        places = {label: place for place, label in enumerate(run.classes)}
-        given = labels[known].tolist()
-        truth = np.fromiter(map(places.__getitem__, given), np.intp, len(given))
-        forecasts = run.probabilities[known]
-        chances = forecasts[np.arange(len(truth)), truth]
-        self.scores.add(given, (forecasts.argmax(axis=1) != truth) | (chances == 0), chances)
+        run = self.learner.run(X, labels, delay=self.delay, weights=weights, progress=False)
+        self.scores.add_forecasts(labels[known].tolist(), run.classes, run.probabilities[known])
 
         def columns() -> Iterator[Iterable[Any]]:
             yield from map(shown, [labels, run.predictions, run.losses])
@@ -292,14 +293,14 @@ class LabelledBandit(Classify):
         places = {action: place for place, action in enumerate(self.learner.actions)}
         losses = np.ones((len(labels), len(places)))
         losses[np.arange(len(labels)), list(map(places.__getitem__, labels))] = 0
-        run = self.learner.run(X, losses, delay=self.delay)
+        run = self.learner.run(X, losses, delay=self.delay, progress=False)
         self.scores.add(labels[known].tolist(), run.losses[known], None)
         columns = [labels, run.predictions, run.losses, run.probabilities]
         return Played(run.losses, run.expected_losses, map(shown, columns))
 
 
 class Regress(Task):
-    header = ("label", "prediction", "loss")
+    header: tuple[str, ...] = ("label", "prediction", "loss")
     scores: TargetScores
 
     def __init__(self, source: Source, job: Job, roles: Mapping[str, str]) -> None:
@@ -312,6 +313,10 @@ class Regress(Task):
         super().__init__(source, job, [target], roles.get("weight"))
         self.scores = TargetScores()
 
+    def begin(self, learner: Any = None) -> None:
+        super().begin(learner)
+        self.header = (*Regress.header, *quantile_names(self.learner.quantiles))
+
     def _new_learner(self) -> Any:
         job = self.job
         options: dict[str, Any] = {"loss": job.loss or "absolute"}
@@ -319,18 +324,24 @@ class Regress(Task):
             options["target_range"] = tuple(job.target_range)
         if job.quantile is not None:
             options["quantile"] = job.quantile
+        if job.quantiles:
+            options["quantiles"] = job.quantiles
         return self._build(stochad.EStochAdRegressor, **options)
 
     def _guess(self, X: Table) -> list[Iterable[Any]]:
-        return [[None] * X.count, self.learner.guess_many(X)[0].tolist(), [None] * X.count]
+        predictions, quantiles = self.learner.guess_many(X)
+        bands = [] if quantiles is None else quantiles.T.tolist()
+        return [[None] * X.count, predictions.tolist(), [None] * X.count, *bands]
 
     def _learn(self, X: Table, known: Any, targets: Any, weights: Any = None) -> Played:
         learner, field = self.learner, self.columns[0].field
         if field != learner.schema.target:
             learner.schema = replace(learner.schema, target=field)
-        run = learner.run(X, targets, delay=self.delay, weights=weights)
+        run = learner.run(X, targets, delay=self.delay, weights=weights, progress=False)
         self.scores.add(targets[known], run.predictions[known])
         columns = [targets, run.predictions, run.losses]
+        if run.quantiles is not None:
+            columns.extend(run.quantiles.T)
         return Played(run.losses, run.expected_losses, map(shown, columns))
 
 

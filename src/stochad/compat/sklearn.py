@@ -135,15 +135,14 @@ class _Estimator(BaseEstimator):
 
     def _run(self, learner: Any, X: Any, y: Any, weights: Floats | None, shuffled: bool) -> None:
         if not shuffled:
-            learner.run(self._named(X), y, weights=weights)
+            learner.run(self._named(X), y, weights=weights, progress=False)
             return
         order = shuffler(self._options()["seed"]).random(len(y)).argsort(kind="stable")
         frame = as_frame(X)
         X = X[order] if frame is None else frame[order].to_native()
         try:
-            learner.run(
-                self._named(X), y[order], weights=None if weights is None else weights[order]
-            )
+            weights = None if weights is None else weights[order]
+            learner.run(self._named(X), y[order], weights=weights, progress=False)
         except RowError as error:
             raise RowError(int(order[error.row]), error.cause) from None
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +14,7 @@ from stochad._base.checks import (
     RowError,
     finite_number,
     number_range,
+    open_fraction,
     positive_number,
     whole_number,
 )
@@ -31,6 +33,7 @@ Range: TypeAlias = tuple[float, float]
 LARGEST_TARGET = 1e100
 # A learned range has this share of its span added at each end, so that it grows geometrically.
 MARGIN = 0.25
+MOST_LEVELS = 99
 PROBED_PREDICTIONS, PROBED_TARGETS = 129, 8
 
 
@@ -181,6 +184,20 @@ class Targets:
                 raise ValueError("the saved range of the targets is not valid")
             targets.grow((low, high), targets._learned_scale((low, high)))
         return targets
+
+
+def checked_levels(levels: Any) -> tuple[float, ...]:
+    """Those of `quantiles=`, or none for None."""
+    if levels is None:
+        return ()
+    if isinstance(levels, str | Mapping | set) or not hasattr(levels, "__len__"):
+        raise ValueError(f"quantiles must be a sequence such as (0.05, 0.95), not {levels!r}")
+    if not 0 < len(levels) <= MOST_LEVELS:
+        raise ValueError(f"quantiles must hold 1 to {MOST_LEVELS} levels, not {len(levels):,}")
+    checked = tuple(open_fraction("each of quantiles", level) for level in levels)
+    if any(one >= other for one, other in pairwise(checked)):
+        raise ValueError(f"quantiles must be in rising order, with none twice: {checked}")
+    return checked
 
 
 def probe(loss: TargetLoss, low: float, high: float) -> Floats:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stochad import bounds
+from stochad._base.views import as_html
 from stochad._core.loop import Loop
 from stochad.guarantees.sentences import assumptions
 from stochad.guarantees.tallies import sure_bound
@@ -65,6 +66,10 @@ class Certificate:
             return f"It has nothing to say: {claim}, but that is the learner's whole loss.{caveat}"
         chance = "Surely" if self.sure else f"With probability {1 - self.alpha:.6g}"
         return f"{chance}, {claim}.{caveat} {self.assumptions}"
+
+    def _repr_html_(self) -> str:
+        claim = str(self).removesuffix(self.assumptions)
+        return as_html([claim, self.assumptions] if self.informative else [claim])
 
 
 def certify(

@@ -178,13 +178,16 @@ class BanditEStochAd(DiscreteLearner[ActionPredictor], saved_as="BanditEStochAd"
             predictor.load_row(x, learning=True)
             predictor.loop.learn_tried(index, predictor.range.scaled(cost), chance)
 
-    def run(self, X: Any, losses: Any, *, delay: int | Delay = 0) -> BanditRun:
+    def run(
+        self, X: Any, losses: Any, *, delay: int | Delay = 0, progress: bool | None = None
+    ) -> BanditRun:
         """Play each row in turn.
 
         Args:
             X: A table with one row a round.
             losses: With shape (rows, actions). The learner sees only those that it chose.
             delay: Row t is learned after row t + delay is played, and all are by the end.
+            progress: Whether to draw a bar. None draws one for a long run that someone watches.
 
         Returns:
             What was chosen for each row, and its loss.
@@ -198,11 +201,12 @@ class BanditEStochAd(DiscreteLearner[ActionPredictor], saved_as="BanditEStochAd"
             rows, actions = len(batch.table), predictor.labels
             table = predictor.range.check_table(losses, rows, len(actions))
             lessons = Lessons(predictor.range.scaled(table), np.full(rows, -1, dtype=np.intp))
-            if late is None:
-                record = joined(self._play(batch, lessons, 0, rows), len(actions))
-                expected = predictor.range.unscaled(record.expected_losses)
-                return self._result(record.choices, record.policies, table, expected)
-            served = self._play_late(batch, lessons, actions, late, is_whole=late is not delay)
+            with self._progress(progress, rows):
+                if late is None:
+                    record = joined(self._play(batch, lessons, 0, rows), len(actions))
+                    expected = predictor.range.unscaled(record.expected_losses)
+                    return self._result(record.choices, record.policies, table, expected)
+                served = self._play_late(batch, lessons, actions, late, is_whole=late is not delay)
             expected = (served.policies * table).sum(axis=1)
             return self._result(served.choices, served.policies, table, expected)
 

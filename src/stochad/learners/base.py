@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Hashable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, ClassVar, Generic, Self, TypeVar
@@ -13,6 +14,7 @@ import numpy as np
 from stochad import guarantees
 from stochad._base import draws
 from stochad._base.checks import open_fraction, whole_number
+from stochad._base.progress import progress_bar
 from stochad._base.seeds import Seed, key_from
 from stochad._base.types import State
 from stochad.checkpoint import Saveable
@@ -124,11 +126,19 @@ class Learner(Saveable, draws.Drawing, Generic[Own]):
             if lessons.backlog is None:
                 predictor.load_from_batch(batch, first)
                 memos = None if lessons.memos is None else lessons.memos[span]
-                records.append(Record(*loop.run(rows, *feedback, memos)))
+                try:
+                    played = loop.run(rows, *feedback, memos)
+                finally:
+                    quantiles = predictor.take_quantiles()
+                quantiles = np.empty((len(rows), 0)) if quantiles is None else quantiles
+                records.append(Record(*played, quantiles))
             else:
                 lessons.backlog.learn(loop, rows, batch.extras, batch.given, first, *feedback)
         loop.release_batch()
         return records
+
+    def _progress(self, wanted: bool | None, rows: int) -> AbstractContextManager[None]:
+        return progress_bar(wanted, rows, lambda: self._loop.rounds)
 
     def _schema_after(self, delay: Delay | None) -> Schema:
         """That by which to read rows that are learned after those which `delay` holds."""

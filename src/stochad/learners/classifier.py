@@ -14,7 +14,7 @@ from stochad._base.checks import RowError
 from stochad._base.interrupts import uninterrupted
 from stochad._base.limits import DEFAULT_EXPERTS, DEFAULT_PENDING, PAPER_EXPERTS
 from stochad._base.seeds import Seed, key_from
-from stochad._base.types import Floats, Indices
+from stochad._base.types import Floats
 from stochad.data.encoding import Batch
 from stochad.data.labels import Labels, one_a_row
 from stochad.data.schema import Schema
@@ -26,6 +26,7 @@ from stochad.learners.decisions import Decision
 from stochad.learners.delay import Delay, delay_of
 from stochad.learners.discrete import DiscreteLearner
 from stochad.learners.lessons import Lessons
+from stochad.learners.predictor import Answers
 from stochad.learners.predictors import ClassPredictor
 from stochad.learners.results import Record, Run
 from stochad.learners.supervised import SupervisedLearner
@@ -310,6 +311,7 @@ class EStochAd(
         delay: int | Delay = 0,
         weights: Any = None,
         decisions: Any = None,
+        progress: bool | None = None,
     ) -> Run:
         """Predict then learn each row in turn, as the step calls would. Call it again to go on.
 
@@ -323,6 +325,7 @@ class EStochAd(
             delay: Row t is learned after row t + delay is predicted, and all are by the end.
             weights: How much each row counts, with shape (rows,).
             decisions: What `decide` or `decide_many` gave for each row, or their bytes.
+            progress: Whether to draw a bar. None draws one for a long run that someone watches.
 
         Returns:
             What was predicted for each row, and its loss before weighting.
@@ -342,20 +345,20 @@ class EStochAd(
             lessons, table = self._check(known, len(batch.table), y, losses)
             lessons = replace(lessons, weights=checked_weights(weights, len(table)))
             labels = known.extended(*chain.from_iterable(lessons.new_classes.values()))
-            if late is not None:
-                served = self._play_late(batch, lessons, labels, late, is_whole=late is not delay)
-                expected = np.where(served.choices < 0, 1, (served.policies * table).sum(axis=1))
-                return _result(
-                    served.choices, served.policies, served.forecasts, table, expected, labels
-                )
-            record = self._learn_batch(batch, lessons, decisions)
+            truth = None if y is None else labels.take(lessons.labels)
+            with self._progress(progress, len(table)):
+                if late is not None:
+                    is_whole = late is not delay
+                    served = self._play_late(batch, lessons, labels, late, is_whole)
+                    expected = (served.policies * table).sum(axis=1)
+                    expected[served.choices < 0] = 1
+                    return _result(served, table, expected, labels, truth)
+                record = self._learn_batch(batch, lessons, decisions)
             if lessons.new_classes and len(table):
                 # Rows that were learned in another order may have brought their classes so too.
                 table = table[:, [labels.index[label] for label in predictor.labels.values]]
             expected = predictor.range.unscaled(record.expected_losses)
-            return _result(
-                record.choices, record.policies, record.forecasts, table, expected, predictor.labels
-            )
+            return _result(record, table, expected, predictor.labels, truth)
 
     def _check(self, known: Labels, rows: int, y: Any, losses: Any) -> tuple[Lessons, Floats]:
         """The lessons, and their losses in the user's units."""
@@ -432,7 +435,7 @@ class EStochAd(
         if is_served:
             return [record._replace(losses=mistake, expected_losses=mistake) for record in records]
         said = np.array([choice]), np.array([policy]), np.array([forecast])
-        return [Record(*said, mistake, mistake)]
+        return [Record(*said, mistake, mistake, np.empty((1, 0)))]
 
     def fitted_many(self, X: Any, drawing: bool) -> tuple[NDArray[Any], Floats, Floats]:
         """For scikit-learn: each row's draw if `drawing`, its policy and its forecast."""
@@ -452,14 +455,14 @@ class EStochAd(
 
 
 def _result(
-    choices: Indices,
-    policies: Floats,
-    forecasts: Floats,
+    played: Record | Answers,
     losses: Floats,
     expected_losses: Floats,
     labels: Labels,
+    truth: NDArray[Any] | None,
 ) -> Run:
     """The tables have a column for each of `labels`, in the lanes' order."""
+    choices, policies, forecasts = played.choices, played.policies, played.forecasts
     order = labels.order if labels.growing else slice(None)
     realised = losses[np.arange(len(losses)), choices]
     realised[choices < 0] = 1
@@ -470,6 +473,7 @@ def _result(
         realised,
         expected_losses,
         labels.shown(),
+        truth,
     )
 
 

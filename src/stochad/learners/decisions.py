@@ -18,8 +18,8 @@ from stochad.lanes.lineup import Lineup
 
 _MAGIC = b"sdd2"
 # After the magic: an Identity, the row's reading and fingerprint, and the memo's rounds, serial
-# number, choice and outputs. Its forecast, policy and values follow.
-_HEADER = struct.Struct("<4sIIIIQqqii")
+# number, choice, outputs and size of bands. Its forecast, policy, values and bands follow.
+_HEADER = struct.Struct("<4sIIIIQqqiii")
 _CHECKSUM = struct.Struct("<I")
 _DAMAGED = "the decision is damaged or cut short"
 _LARGEST_VIEW = 1e9  # of a class, in log odds
@@ -34,6 +34,7 @@ class Decision:
         probabilities: The forecast of the label, as from `predict_proba`. None in regression.
         policy: The distribution that the prediction was drawn from. None in regression.
         classes: The class of each entry of those two.
+        quantiles: One for each level, from a regressor that has `quantiles=`. Else None.
     """
 
     prediction: Any
@@ -41,6 +42,7 @@ class Decision:
     policy: Floats | None
     classes: tuple[Hashable, ...]
     _content: bytes = field(repr=False)
+    quantiles: Floats | None = None
 
     def __bytes__(self) -> bytes:
         return self._content
@@ -63,6 +65,7 @@ class Served(Sequence[Decision]):
         probabilities: With shape (rows, classes), as from `predict_proba_many`. None in regression.
         policies: The distributions that the predictions were drawn from. None in regression.
         classes: The class of each column of those two.
+        quantiles: With shape (rows, levels), for a regressor that has `quantiles=`. Else None.
         expired: How many older rows were dropped to make room for these.
     """
 
@@ -70,6 +73,7 @@ class Served(Sequence[Decision]):
     probabilities: Floats | None
     policies: Floats | None
     classes: tuple[Hashable, ...]
+    quantiles: Floats | None
     expired: int
     _memos: list[Memo] = field(repr=False)
     _fingerprints: list[int] = field(repr=False)
@@ -89,7 +93,9 @@ class Served(Sequence[Decision]):
         content = packed(self._memos[row], self._fingerprints[row], self._owner, self._reading)
         forecast = None if self.probabilities is None else self.probabilities[row]
         policy = None if self.policies is None else self.policies[row]
-        return Decision(self.predictions.item(row), forecast, policy, self.classes, content)
+        quantiles = None if self.quantiles is None else self.quantiles[row]
+        prediction = self.predictions.item(row)
+        return Decision(prediction, forecast, policy, self.classes, content, quantiles)
 
 
 class Outcomes(NamedTuple):
@@ -119,10 +125,9 @@ class Ticket(NamedTuple):
 
 def packed(memo: Memo, fingerprint: int, owner: Identity, reading: int) -> bytes:
     forecast = memo.forecast
-    numbers = forecast + memo.policy + memo.values
-    body = _HEADER.pack(
-        _MAGIC, *owner, reading, fingerprint, memo.rounds, memo.serial, memo.choice, len(forecast)
-    )
+    numbers = forecast + memo.policy + memo.values + memo.bands
+    counts = memo.rounds, memo.serial, memo.choice, len(forecast), len(memo.bands)
+    body = _HEADER.pack(_MAGIC, *owner, reading, fingerprint, *counts)
     body += struct.pack(f"<{len(numbers)}d", *numbers)
     return body + _CHECKSUM.pack(zlib.crc32(body))
 
@@ -138,9 +143,8 @@ def unpacked(decision: Any, owner: Identity, lineup: Lineup | None, is_regressio
     try:
         if body.startswith(older.MAGIC):
             body = _upgraded(body, owner, lineup)
-        magic, *marks, reading, fingerprint, rounds, serial, choice, outputs = _HEADER.unpack_from(
-            body
-        )
+        *start, rounds, serial, choice, outputs, bands = _HEADER.unpack_from(body)
+        magic, *marks, reading, fingerprint = start
         numbers = np.frombuffer(body, "<f8", offset=_HEADER.size)
     except (struct.error, ValueError):
         raise ValueError(_DAMAGED) from None
@@ -148,9 +152,9 @@ def unpacked(decision: Any, owner: Identity, lineup: Lineup | None, is_regressio
         raise ValueError(_DAMAGED)
     if Identity(*marks) not in (owner, owner._replace(origin=0)):
         raise ValueError("the decision was made by another learner")
-    values = numbers.tolist()
-    forecast, policy = values[:outputs], values[outputs : 2 * outputs]
-    memo = Memo(rounds, choice, forecast, policy, values[2 * outputs :], serial, fingerprint)
+    edges = [outputs, 2 * outputs, max(2 * outputs, len(numbers) - bands)]
+    forecast, policy, values, quantiles = (part.tolist() for part in np.split(numbers, edges))
+    memo = Memo(rounds, choice, forecast, policy, values, serial, fingerprint, quantiles)
     return Ticket(memo, reading)
 
 

@@ -51,9 +51,12 @@ class Delay:
             self._waiting.append(_Waiting(batch, replace(lessons, backlog=backlog)))
             if predictor.rounds == 0 and len(predictor.labels):
                 predictor.fit(self._waiting[0].batch.arrivals[0])
+        try:
             self._learn(backlog.due, teach)
             backlog.catch_up(predictor.loop)
-        return Answers(*served, [])
+        finally:
+            quantiles = predictor.take_quantiles()
+        return Answers(*served, [], quantiles)
 
     def finish(self, teach: Teach) -> None:
         """Learn all the rows that are left."""

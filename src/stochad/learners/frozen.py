@@ -20,6 +20,7 @@ from stochad.data.schema import Schema
 from stochad.learners.decisions import Decision, Served
 from stochad.learners.items import ItemPredictor
 from stochad.learners.predictors import ActionPredictor, ClassPredictor, TargetPredictor
+from stochad.reports.reasons import Reasons
 
 Answer = TypeVar("Answer")
 _PREDICTORS: dict[str, Any] = {
@@ -114,6 +115,11 @@ class FrozenModel(Saveable, draws.Drawing, saved_as="FrozenModel"):
     def classes(self) -> tuple[Hashable, ...]:
         """A classifier's classes, in the order of a forecast."""
         return tuple(self._first.classes)
+
+    @property
+    def quantiles(self) -> tuple[float, ...]:
+        """A regressor's levels."""
+        return tuple(self._first.levels)
 
     @property
     def actions(self) -> tuple[Hashable, ...]:
@@ -212,6 +218,37 @@ class FrozenModel(Saveable, draws.Drawing, saved_as="FrozenModel"):
             An array of shape (rows, classes).
         """
         return self._ask(lambda predictor: predictor.predict_proba_many(X))
+
+    def predict_quantiles(self, X: Any) -> Floats:
+        """Forecast each row's quantiles, for a regressor that was given `quantiles=`.
+
+        Args:
+            X: A table.
+
+        Returns:
+            An array of shape (rows, levels).
+        """
+        return self._ask(lambda predictor: predictor.predict_quantiles(X))
+
+    def explain(self, x: Any, label: Any = None) -> Reasons:
+        """Share out one row's forecast among its columns, as the learner's `explain` does.
+
+        Args:
+            x: The row.
+            label: For a classifier, the class whose chance is explained. By default the likeliest.
+
+        Returns:
+            A base and a contribution for each column, which add up to the forecast.
+        """
+        return self._ask(lambda predictor: predictor.explain(x, label))
+
+    def importances(self) -> dict[Hashable, float]:
+        """Say how much each column moves the forecasts.
+
+        Returns:
+            Shares that add up to 1, by column, largest first.
+        """
+        return self._ask(lambda predictor: predictor.importances())
 
     def decide(self, x: Any) -> Decision:
         """Predict one row. The learner that was frozen takes the result with the row's label.

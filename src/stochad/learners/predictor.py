@@ -17,6 +17,7 @@ from stochad._base.interrupts import uninterrupted
 from stochad._base.limits import MOST_RECOGNISED, MOST_RECOGNISED_BYTES, MOST_ROUNDS
 from stochad._base.saved import saved_array
 from stochad._base.types import Floats, Indices, State
+from stochad._core.auto.times import TimePartsLane
 from stochad._core.base.journal import Journal
 from stochad._core.base.lane import Memo
 from stochad._core.base.pending import fingerprints
@@ -33,6 +34,7 @@ from stochad.lanes.lineup import Lineup
 from stochad.lanes.mixing import Problem
 from stochad.lanes.settings import Settings
 from stochad.learners.decisions import Identity
+from stochad.reports.background import background_of
 from stochad.spaces.base import LaneSpace
 
 PREDICTED_BLOCK = 256  # rows between looks for Ctrl-C
@@ -46,6 +48,7 @@ class Answers(NamedTuple):
     policies: Floats
     forecasts: Floats
     memos: list[Memo]
+    quantiles: Floats | None = None
 
 
 class Predictor(ABC):
@@ -60,6 +63,7 @@ class Predictor(ABC):
         known: The rows of `known_inputs=`.
         unlabelled: Those of `unlabelled=`.
         origin: A hash of the first row learned.
+        background: For a frozen model's reasons, rows that are like those learned.
     """
 
     kind: ClassVar[str]
@@ -76,6 +80,8 @@ class Predictor(ABC):
         self.known: Floats | None = None
         self.unlabelled: Floats | None = None
         self.origin = 0
+        self.background: Floats | None = None
+        self._remembered: tuple[object, Floats | None] | None = None
         self._first_schema = settings.recipe.first_schema()  # in force until a row is learned
         self.built_schema = self._first_schema  # the one that the lanes are built for
 
@@ -92,6 +98,35 @@ class Predictor(ABC):
     def new_tallies(self, width: int) -> dict[str, Tally]:
         """What a sure certificate rests on, if this learner can have one."""
         return {}
+
+    def equip_loop(self, width: int) -> None:
+        """Give the loop the records that it keeps beside new lanes."""
+        self.loop.keep_tallies(self.new_tallies(width))
+        if self.loop.pending is not None:
+            history = self.settings.history
+            self.loop.journal = Journal(width, history if isinstance(history, int) else MOST_ROUNDS)
+
+    def take_quantiles(self) -> Floats | None:
+        """Those of the rows that batches have answered since the last call, if it has any."""
+        return None
+
+    def forecasts_in(self, answers: Answers) -> Floats:
+        """With a column for each output, in the lanes' order."""
+        return np.minimum(answers.forecasts, 1)
+
+    def remembered_background(self) -> Floats | None:
+        """A learner's, which is kept until it learns again."""
+        journal = self.loop.journal
+        assert journal is not None
+        stage = self.rounds, journal.sample.width
+        if self._remembered is None or self._remembered[0] != stage:
+            self._remembered = stage, background_of(journal.sample.rows()[:, :-1])
+        return self._remembered[1]
+
+    def effect_of_words(self) -> float:
+        """How far words have lately moved its forecasts."""
+        lanes = [] if self.lineup is None else [member.lane for member in self.lineup.members]
+        return sum(lane.effect_of_words() for lane in lanes if isinstance(lane, TimePartsLane))
 
     def purpose(self) -> object:
         """The settings that say what its outputs mean, as plain values."""
@@ -163,11 +198,7 @@ class Predictor(ABC):
             if lineup is None or loop.rounds == 0:
                 self.cold_space().check_shape(*shape)
                 lineup = self.new_lineup(self.problem(schema.width))
-                loop.keep_tallies(self.new_tallies(schema.width))
-                if loop.pending is not None:
-                    history = self.settings.history
-                    most_rows = history if isinstance(history, int) else MOST_ROUNDS
-                    loop.journal = Journal(schema.width, most_rows)
+                self.equip_loop(schema.width)
             elif not fits:
                 lineup.grow(*shape)
                 for tally in loop.tallies.values():
@@ -232,15 +263,17 @@ class Predictor(ABC):
         if not rows or not outputs:
             empty = np.empty((rows, outputs))
             blanks = [Memo(self.rounds, -1, (), ()) for _ in range(memos)]
-            return Answers(np.full(rows, -1), empty, empty.copy(), blanks)
+            return Answers(np.full(rows, -1), empty, empty.copy(), blanks, self.take_quantiles())
         self._fit_to_play(batch, learning=False)
         self.load_from_batch(batch, 0)
         table = np.ascontiguousarray(batch.table[:, : self.built_schema.width])
         block = PREDICTED_BLOCK if self.settings.space_is_saved() else 1
         try:
-            return Answers(*self.loop.predict_rows(table, drawing, block, memos))
+            said = self.loop.predict_rows(table, drawing, block, memos)
         finally:
+            quantiles = self.take_quantiles()
             self.loop.release_batch()
+        return Answers(*said, quantiles)
 
     def serve_rows(self, X: Any, drawing: bool) -> Answers:
         """Answer each row, and remember as many as may yet be recognised."""
@@ -296,6 +329,7 @@ class Predictor(ABC):
             "schema": self.schema.state(),
             "known_inputs": self.known,
             "unlabelled": self.unlabelled,
+            "background": self.background,
         }
 
     @classmethod
@@ -323,6 +357,10 @@ class Predictor(ABC):
         predictor.origin = whole_number("origin", state["origin"], 0, 2**32 - 1)
         schema = predictor.schema.restored(state["schema"], supplied)
         predictor.built_schema = predictor._first_schema = schema
+        if state["background"] is not None:
+            predictor.background = saved_array(
+                state, "background", None, schema.width, finite=False
+            )
         return predictor
 
     def frozen_parts(self) -> tuple[State, State]:
@@ -334,6 +372,8 @@ class Predictor(ABC):
             member = self.lineup.member_to_freeze()
             lane = {"member": member, "state": self.lineup.frozen_lane(member).frozen_state()}
             state = self.state()
+            if self.loop.journal is not None:
+                state["background"] = self.remembered_background()
             state |= {"key": self.loop.key, "draws": self.loop.draws}
         state |= {"known_inputs": None, "unlabelled": None, "origin": 0}
         state["settings"]["history"] = 1

@@ -10,7 +10,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from stochad._base.limits import MOST_ROUNDS
+from stochad._base.seeds import BANDS_STREAM
 from stochad._base.types import Floats, Indices, State
+from stochad._core.auto.bands import Bands
 from stochad._core.base.lane import Memo
 from stochad._core.base.pending import fingerprints
 from stochad._core.base.tally import Tally
@@ -19,12 +22,16 @@ from stochad.checkpoint.names import restored_names, stored_names
 from stochad.data.ids import hashed_ids
 from stochad.data.labels import Labels
 from stochad.data.losses import LossRange, cost_matrix, mistakes
-from stochad.data.targets import Targets
+from stochad.data.targets import Targets, checked_levels
 from stochad.guarantees.tallies import new_tallies
+from stochad.lanes import auto_parameters
 from stochad.lanes.mixing import Problem
+from stochad.lanes.parameters import checked_parameters
 from stochad.lanes.settings import Settings
 from stochad.learners.decisions import Decision, Served, packed
+from stochad.learners.explainer import Explainer
 from stochad.learners.predictor import Answers, Predictor
+from stochad.reports.reasons import Reasons
 from stochad.spaces.auto import Auto
 from stochad.spaces.base import Space
 from stochad.spaces.regression.cover import Cover, Purpose
@@ -47,6 +54,18 @@ class Deciding(Predictor):
     @property
     def shown_classes(self) -> tuple[Hashable, ...]:
         return ()
+
+    @abstractmethod
+    def explained_output(self, label: Any) -> int | None:
+        """The place of the output to explain, or None for the likeliest."""
+
+    def explain(self, x: Any, label: Any) -> Reasons:
+        with self.lock:
+            return Explainer(self).explain(x, self.explained_output(label))
+
+    def importances(self) -> dict[Hashable, float]:
+        with self.lock:
+            return Explainer(self).importances()
 
     def decide_many(self, X: Any, ids: Any = None) -> Served:
         with self.lock:
@@ -72,6 +91,7 @@ class Deciding(Predictor):
                 forecasts,
                 policies,
                 self.shown_classes,
+                answers.quantiles,
                 expired,
                 answers.memos,
                 marks.tolist(),
@@ -139,6 +159,11 @@ class ClassPredictor(Deciding, DiscretePredictor):
     def purpose(self) -> object:
         classes = None if self.labels.growing else stored_names(self.labels.values)
         return classes, None if self.costs is None else self.costs.tolist()
+
+    def explained_output(self, label: Any) -> int | None:
+        if label is not None and self.labels.find(label) < 0:
+            raise ValueError(self.labels.refusal(label))
+        return None if label is None else self.labels.find(label)
 
     def _has_loaded(self, x: Any) -> bool:
         """Make `x` the loop's row. False if there is no class to predict yet."""
@@ -310,9 +335,10 @@ class TargetPredictor(Deciding):
     loop: RegressionLoop
 
     def __init__(
-        self, settings: Settings, key: int, experts: Sequence[Any], targets: Targets
+        self, settings: Settings, key: int, experts: Sequence[Any], targets: Targets, levels: Any
     ) -> None:
         self.targets = targets
+        self.levels = checked_levels(levels)
         low, high = targets.stated or (-math.inf, math.inf)
         super().__init__(settings, RegressionLoop(key, targets.loss, low, high), experts)
 
@@ -330,14 +356,45 @@ class TargetPredictor(Deciding):
         return loss
 
     def purpose(self) -> object:
-        return self.targets.loss.kind, self.targets.loss.quantile, self.targets.stated
+        return self.targets.loss.kind, self.targets.loss.quantile, self.targets.stated, self.levels
+
+    def equip_loop(self, width: int) -> None:
+        super().equip_loop(width)
+        if self.levels:
+            loop, history = self.loop, self.settings.history
+            table = checked_parameters(auto_parameters.TABLE, self._saved_parameters())
+            kept = history if isinstance(history, int) else MOST_ROUNDS
+            seed = loop.key ^ BANDS_STREAM
+            loop.bands = Bands(width, self.levels, loop.low, loop.high, kept, seed, table)
+
+    def _saved_parameters(self) -> Mapping[str, Any]:
+        return self.settings.recipe.parameters if isinstance(self.space, Auto) else {}
+
+    def take_quantiles(self) -> Floats | None:
+        return self.loop.take_quantiles().reshape(-1, len(self.levels)) if self.levels else None
+
+    def predict_quantiles(self, X: Any) -> Floats:
+        if not self.levels:
+            raise ValueError("it has no quantiles; give quantiles= when the regressor is made")
+        with self.lock:
+            quantiles = self.serve_rows(X, drawing=False).quantiles
+            assert quantiles is not None
+            return quantiles
 
     @property
     def calls_users_code(self) -> bool:
         return super().calls_users_code or self.targets.loss.function is not None
 
+    def explained_output(self, label: Any) -> int:
+        if label is not None:
+            raise ValueError("label= is for a classifier; a regressor explains its prediction")
+        return 0
+
     def predictions_in(self, policies: Floats) -> Floats:
         return policies[:, 0].clip(self.loop.low, self.loop.high)
+
+    def forecasts_in(self, answers: Answers) -> Floats:
+        return self.predictions_in(answers.policies)[:, np.newaxis]
 
     def predict(self, x: Any) -> float:
         with self.lock:
@@ -355,7 +412,8 @@ class TargetPredictor(Deciding):
             memo = self.loop.decide()
             prediction = min(max(memo.policy[0], self.loop.low), self.loop.high)
             content = packed(memo, memo.fingerprint, self.identity(), reading)
-            return Decision(prediction, None, None, (), content)
+            quantiles = np.array(memo.bands[: len(self.levels)]) if self.levels else None
+            return Decision(prediction, None, None, (), content, quantiles)
 
     def shown(self, answers: Answers) -> tuple[Floats, None, None]:
         return self.predictions_in(answers.policies), None, None
@@ -364,13 +422,23 @@ class TargetPredictor(Deciding):
         return super().supplied_objects() | {"loss": self.targets.loss.function}
 
     def state(self) -> State:
-        return super().state() | {"targets": self.targets.state()}
+        return super().state() | {"targets": self.targets.state(), "levels": list(self.levels)}
 
     def frozen_parts(self) -> tuple[State, State]:
         state, lane = super().frozen_parts()
         if isinstance(self.space, Auto):
             state["targets"]["seen"] = None  # two rows' targets, which only a cover needs
+        if self.loop.bands is not None:
+            with self.lock:
+                lane["bands"] = self.loop.bands.frozen_state()
         return state, lane
+
+    @classmethod
+    def frozen(cls, state: State, lane: State, rounds: int, supplied: Mapping[str, Any]) -> Self:
+        predictor = super().frozen(state, lane, rounds, supplied)
+        if predictor.loop.bands is not None:
+            predictor.loop.bands.restore(lane["bands"])
+        return predictor
 
     @classmethod
     def _from_state(
@@ -381,4 +449,5 @@ class TargetPredictor(Deciding):
         key: int,
         experts: Sequence[Any],
     ) -> Self:
-        return cls(settings, key, experts, Targets.restore(state["targets"], supplied))
+        targets = Targets.restore(state["targets"], supplied)
+        return cls(settings, key, experts, targets, state["levels"] or None)

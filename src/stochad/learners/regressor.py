@@ -17,11 +17,13 @@ from stochad.data.schema import Schema
 from stochad.data.table import as_table
 from stochad.data.targets import Loss, Range, Targets
 from stochad.data.weights import checked_weight, checked_weights
+from stochad.guarantees.coverage import coverage_claim
 from stochad.lanes.epochs import Rate
 from stochad.lanes.settings import HistoryLimit, Settings
 from stochad.learners.decisions import Decision
 from stochad.learners.delay import Delay, delay_of
 from stochad.learners.lessons import Lessons
+from stochad.learners.predictor import Answers
 from stochad.learners.predictors import TargetPredictor
 from stochad.learners.results import Record, RegressionRun
 from stochad.learners.supervised import SupervisedLearner
@@ -41,6 +43,7 @@ class EStochAdRegressor(SupervisedLearner[TargetPredictor], saved_as="EStochAdRe
         target_range: The least and greatest target. None learns them as it goes.
         loss: "absolute", "squared", "pinball" or a Lipschitz function `loss(prediction, target)`.
         quantile: The level of the pinball loss.
+        quantiles: Levels in rising order, such as (0.05, 0.95), for `predict_quantiles`.
         convex: Whether your loss is convex in the prediction. If so the learner plays a weighted
             mean, and if not it draws. None tests it across `target_range`, and without one draws.
         lipschitz: The steepest slope of your loss in the prediction, for `certificate`.
@@ -75,6 +78,7 @@ class EStochAdRegressor(SupervisedLearner[TargetPredictor], saved_as="EStochAdRe
         loss: Loss = "absolute",
         *,
         quantile: float = 0.5,
+        quantiles: Sequence[float] | None = None,
         convex: bool | None = None,
         lipschitz: float | None = None,
         seed: Seed = None,
@@ -91,7 +95,7 @@ class EStochAdRegressor(SupervisedLearner[TargetPredictor], saved_as="EStochAdRe
     ) -> None:
         settings = Settings(space, eta, max_experts, warm, history, threads, growth)
         targets = Targets(loss, target_range, quantile, convex, lipschitz)
-        predictor = TargetPredictor(settings, key_from(seed), experts, targets)
+        predictor = TargetPredictor(settings, key_from(seed), experts, targets, quantiles)
         predictor.take_in_advance(known_inputs, unlabelled)
         self._start(predictor, seed is not None, max_pending)
 
@@ -179,6 +183,25 @@ class EStochAdRegressor(SupervisedLearner[TargetPredictor], saved_as="EStochAdRe
         """
         return self._predictor.predict_many(X)
 
+    @property
+    def quantiles(self) -> tuple[float, ...]:
+        """The levels that it was given, if any."""
+        return self._predictor.levels
+
+    def predict_quantiles(self, X: Any) -> Floats:
+        """Each row's quantiles, which never cross. `guarantee` says how well their levels hold.
+
+        Args:
+            X: A table: a 2-d array, a frame, a dict of columns or a list of rows.
+
+        Returns:
+            Numbers, with shape (rows, levels).
+
+        Raises:
+            ValueError: The table is not valid, or the regressor was given no `quantiles=`.
+        """
+        return self._predictor.predict_quantiles(X)
+
     def learn(
         self,
         x: Any,
@@ -230,6 +253,8 @@ class EStochAdRegressor(SupervisedLearner[TargetPredictor], saved_as="EStochAdRe
         if y is not None or not callable(loss):
             raise ValueError("give either the target y or a function loss=, and not both")
         is_mix = isinstance(self.space, Auto) or predictor.settings.warm or predictor.panel.experts
+        if self.quantiles:
+            raise ValueError("quantiles need the target y, and cannot learn from loss=")
         if is_mix or not stated:
             raise ValueError(
                 "loss= needs a named space and target_range=, without warm= or experts="
@@ -237,6 +262,18 @@ class EStochAdRegressor(SupervisedLearner[TargetPredictor], saved_as="EStochAdRe
         batch = predictor.read_row(x, learning=True)
         with predictor.targets.measured_by(loss, isinstance(self.space, Monotone)):
             self._learn_row(batch, self._lessons_of([stated[0]], np.array([weight])), decision)
+
+    def guarantee(self) -> str:
+        """What is proved of this learner's regret, and of its quantiles if it has any.
+
+        Returns:
+            A few sentences.
+        """
+        claim = super().guarantee()
+        if not self.quantiles:
+            return claim
+        with self._lock:
+            return f"{claim} {coverage_claim(self._predictor.loop, len(self.quantiles))}"
 
     def fitted_many(self, X: Any) -> Floats:
         """For scikit-learn: each row's prediction."""
@@ -255,6 +292,7 @@ class EStochAdRegressor(SupervisedLearner[TargetPredictor], saved_as="EStochAdRe
         delay: int | Delay = 0,
         weights: Any = None,
         decisions: Any = None,
+        progress: bool | None = None,
     ) -> RegressionRun:
         """Predict then learn each row in turn, as the step calls would. Call it again to go on.
 
@@ -267,6 +305,7 @@ class EStochAdRegressor(SupervisedLearner[TargetPredictor], saved_as="EStochAdRe
             delay: Row t is learned after row t + delay is predicted, and all are by the end.
             weights: How much each row counts, with shape (rows,).
             decisions: What `decide` or `decide_many` gave for each row, or their bytes.
+            progress: Whether to draw a bar. None draws one for a long run that someone watches.
 
         Returns:
             What was predicted for each row, and its loss before weighting.
@@ -284,16 +323,24 @@ class EStochAdRegressor(SupervisedLearner[TargetPredictor], saved_as="EStochAdRe
             targets, schema = predictor.targets.read(y, given.count, schema)
             batch = predictor.read_table(given, learning=True, schema=schema)
             lessons = self._lessons_of(targets, checked_weights(weights, len(targets)))
-            if late is None:
-                record = self._learn_batch(batch, lessons, decisions)
-                predictions = predictor.predictions_in(record.policies)
-                return RegressionRun(predictions, record.losses, record.expected_losses)
-            served = self._play_late(
-                batch, lessons, predictor.labels, late, is_whole=late is not delay
-            )
-            predictions = predictor.predictions_in(served.policies)
-            losses = predictor.targets.loss.values(predictions, np.ascontiguousarray(targets))
-            return RegressionRun(predictions, losses, losses.copy())
+            played: Record | Answers
+            with self._progress(progress, len(targets)):
+                if late is None:
+                    played = self._learn_batch(batch, lessons, decisions)
+                else:
+                    played = self._play_late(
+                        batch, lessons, predictor.labels, late, is_whole=late is not delay
+                    )
+            predictions, targets = predictor.predictions_in(played.policies), np.array(targets)
+            if isinstance(played, Record):
+                losses, expected = played.losses, played.expected_losses
+            else:
+                losses = predictor.targets.loss.values(predictions, targets)
+                expected = losses.copy()
+            quantiles = None
+            if levels := self.quantiles:
+                quantiles = np.asarray(played.quantiles).reshape(len(targets), len(levels))
+            return RegressionRun(predictions, losses, expected, quantiles, levels, targets)
 
     def _outcomes(self, y: Any, rows: int) -> tuple[Floats, Schema]:
         return self._predictor.targets.read(y, rows, self.schema)

@@ -1,17 +1,81 @@
 """What `run` returns."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from stochad._base.types import Floats, Indices
+from stochad._base.views import as_page
+from stochad.reports.scores import ClassScores, TargetScores
+from stochad.reports.totals import Totals
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class Rounds:
+    """The ways to look at any run."""
+
+    predictions: NDArray[Any]
+    losses: Floats
+    expected_losses: Floats
+
+    @property
+    def table(self) -> dict[str, NDArray[Any]]:
+        """Columns with one entry a round, which `pandas.DataFrame` and its like take."""
+        return {
+            "round": np.arange(1, len(self.losses) + 1),
+            "prediction": self.predictions,
+            "loss": self.losses,
+            "expected_loss": self.expected_losses,
+            **self._columns(),
+        }
+
+    def summary(self) -> str:
+        """Say how well it did, as `stochad run` does. Every row counts alike.
+
+        Returns:
+            A few lines of text.
+        """
+        if not len(self.losses):
+            return as_page({"rounds": ["0"]})
+        rounds = f"{len(self.losses):,}, with a mean loss of {self.losses.mean():#.4g}"
+        return as_page(self._sections() | {"rounds": [rounds]})
+
+    def plot(self, title: str = "", ax: Axes | None = None) -> Figure:
+        """Draw the mean loss so far against the round.
+
+        Args:
+            title: Shown as plain text.
+            ax: Where to draw. By default a new figure, which pyplot does not manage.
+
+        Returns:
+            The figure.
+
+        Raises:
+            ImportError: matplotlib is not installed.
+            ValueError: The run has no rounds.
+        """
+        return Totals().plus(self.losses, self.expected_losses).plot(title, ax)
+
+    def _columns(self) -> dict[str, NDArray[Any]]:
+        return {}
+
+    def _sections(self) -> dict[str, list[str]]:
+        return {}
+
+    def _repr_html_(self) -> str:
+        return self.summary()._repr_html_()  # type: ignore[attr-defined]
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class Run(Rounds):
     """One row for each round of a call to `run`, recorded before that round's label was seen.
 
     Attributes:
@@ -21,6 +85,7 @@ class Run:
         losses: The realised losses.
         expected_losses: The losses averaged over the draw.
         classes: The class of each column.
+        labels: The true labels, or None if the rounds were given as losses.
     """
 
     predictions: NDArray[Any]
@@ -29,10 +94,23 @@ class Run:
     losses: Floats
     expected_losses: Floats
     classes: tuple[Hashable, ...]
+    labels: NDArray[Any] | None = field(default=None, repr=False)
+
+    def _columns(self) -> dict[str, NDArray[Any]]:
+        columns = {} if self.labels is None else {"label": self.labels}
+        names = (f"p({label})" for label in self.classes)
+        return columns | dict(zip(names, self.probabilities.T, strict=True))
+
+    def _sections(self) -> dict[str, list[str]]:
+        if self.labels is None:
+            return {}
+        scores = ClassScores()
+        scores.add_forecasts(self.labels.tolist(), self.classes, self.probabilities)
+        return scores.summary()[1]
 
 
 @dataclass(frozen=True, eq=False)
-class BanditRun:
+class BanditRun(Rounds):
     """One row for each round of a bandit's `run`.
 
     Attributes:
@@ -49,9 +127,12 @@ class BanditRun:
     losses: Floats
     expected_losses: Floats
 
+    def _columns(self) -> dict[str, NDArray[Any]]:
+        return {"probability": self.probabilities}
+
 
 @dataclass(frozen=True, eq=False)
-class RegressionRun:
+class RegressionRun(Rounds):
     """One entry for each round of a regressor's `run`, in the user's units.
 
     Attributes:
@@ -59,11 +140,40 @@ class RegressionRun:
         losses: The realised losses.
         expected_losses: The same, since a convex loss needs no draw. For any other loss they are
             estimates from the one draw that was played.
+        quantiles: With shape (rows, levels), if the regressor has `quantiles=`. Else None.
+        levels: The level of each of its columns.
+        targets: The true targets.
     """
 
     predictions: Floats
     losses: Floats
     expected_losses: Floats
+    quantiles: Floats | None = None
+    levels: tuple[float, ...] = ()
+    targets: Floats | None = field(default=None, repr=False)
+
+    def _columns(self) -> dict[str, NDArray[Any]]:
+        columns = {} if self.targets is None else {"label": self.targets}
+        if self.quantiles is not None:
+            columns |= zip(quantile_names(self.levels), self.quantiles.T, strict=True)
+        return columns
+
+    def _sections(self) -> dict[str, list[str]]:
+        if self.targets is None:
+            return {}
+        scores = TargetScores()
+        scores.add(self.targets, self.predictions)
+        sections = scores.summary()[1]
+        if self.quantiles is not None:
+            shares = (self.targets[:, np.newaxis] <= self.quantiles).mean(axis=0)
+            pairs = zip(quantile_names(self.levels), shares, strict=True)
+            listed = ", ".join(f"{name} {share:.1%}" for name, share in pairs)
+            sections["quantiles"] = [f"Targets at or below each: {listed}."]
+        return sections
+
+
+def quantile_names(levels: Iterable[float]) -> list[str]:
+    return [f"q({level})" for level in levels]
 
 
 class Record(NamedTuple):
@@ -74,6 +184,7 @@ class Record(NamedTuple):
     forecasts: Floats
     losses: Floats
     expected_losses: Floats
+    quantiles: Floats  # with no columns if there are none
 
 
 def joined(records: list[Record], outputs: int) -> Record:
@@ -82,7 +193,8 @@ def joined(records: list[Record], outputs: int) -> Record:
         return records[0]
     rows, start = sum(len(record.choices) for record in records), 0
     tables = np.zeros((rows, outputs)), np.zeros((rows, outputs))
-    whole = Record(np.empty(rows, np.intp), *tables, np.empty(rows), np.empty(rows))
+    quantiles = np.concatenate([record.quantiles for record in records] or [np.empty((0, 0))])
+    whole = Record(np.empty(rows, np.intp), *tables, np.empty(rows), np.empty(rows), quantiles)
     for record in records:
         span, known = slice(start, start + len(record.choices)), record.policies.shape[1]
         whole.choices[span] = record.choices

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Sized
+from collections.abc import Hashable, Sized
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -29,6 +29,7 @@ from stochad.learners.lessons import Lessons, in_served_order, with_twins_mixed
 from stochad.learners.predictors import Deciding, TargetPredictor
 from stochad.learners.results import Record, joined
 from stochad.reports import Report, Scoring, make_report
+from stochad.reports.reasons import Reasons
 from stochad.spaces.auto import Auto
 
 Own = TypeVar("Own", bound=Deciding)
@@ -170,9 +171,37 @@ class SupervisedLearner(Learner[Own]):
                 raise ValueError("X has no rows")
             return make_report(journal, self.schema, self._scoring(), self.rounds, last, rows)
 
+    def explain(self, x: Any, label: Any = None) -> Reasons:
+        """Share out one row's forecast among its columns. It changes nothing.
+
+        Args:
+            x: One row: a sequence, a dict, or a single cell.
+            label: For a classifier, the class whose chance is explained. By default the likeliest.
+
+        Returns:
+            A base and a contribution for each column, which add up to the forecast.
+
+        Raises:
+            ValueError: The row or the label is not valid, or nothing has been learned.
+        """
+        return self._predictor.explain(x, label)
+
+    def importances(self) -> dict[Hashable, float]:
+        """Say how much each column moves the forecasts. It changes nothing.
+
+        Returns:
+            Shares that add up to 1, by column, largest first.
+
+        Raises:
+            ValueError: Nothing has been learned.
+        """
+        return self._predictor.importances()
+
     def guess_many(self, X: Any) -> tuple[NDArray[Any], Floats | None]:
-        """For the command line: the predictions and any forecasts of rows that get no label."""
-        return self._predictor.shown(self._predictor.aside(X, drawing=True))[:2]
+        """For the command line: predictions for unlabelled rows, with forecasts or quantiles."""
+        answers = self._predictor.aside(X, drawing=True)
+        predictions, forecasts, _ = self._predictor.shown(answers)
+        return predictions, answers.quantiles if forecasts is None else forecasts
 
     def _labelled(self, schema: Schema, table: Table, y: Any) -> Schema:
         """With the name of the series `y` as its label's, unless a feature has it."""

@@ -11,6 +11,7 @@ import numpy as np
 
 from stochad._base.text import printable
 from stochad._base.types import Floats
+from stochad._base.views import as_html
 from stochad._core.base.journal import Journal
 from stochad.data.schema import Schema
 from stochad.reports.scoring import ClassScoring, Rounds, Scoring, TargetScoring
@@ -80,6 +81,9 @@ class Report:
 
     def __str__(self) -> str:
         return "\n".join(textwrap.fill(printable(text), 100) for text in self.sentences())
+
+    def _repr_html_(self) -> str:
+        return as_html(self.sentences())
 
 
 def make_report(

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from stochad._base.checks import number_range, number_table, whole_number
+from stochad._base.figures import add_legend, canvas
 from stochad._base.text import printable
 from stochad.data.labels import Labels
 from stochad.sim.players import Player, declared_classes
@@ -51,7 +52,7 @@ def plot_regret(
     Returns:
         The figure.
     """
-    figure, ax = _canvas(ax, title)
+    figure, ax = canvas(ax, title)
     summary, entries = study.summary(column, confidence), []
     for index, name in enumerate(study.learner_names()):
         own = summary["learner"] == name
@@ -87,7 +88,7 @@ def plot_regret(
     measure = "expected regret" if column == "expected_regret" else "realised regret"
     ax.set_xlabel("rounds")
     ax.set_ylabel(measure if study.comparator == EXACT else f"{measure} to the {study.comparator}")
-    _legend(ax, entries)
+    add_legend(ax, entries)
     return figure
 
 
@@ -115,7 +116,7 @@ def plot_surface(
     Returns:
         The figure.
     """
-    figure, ax = _canvas(ax, title)
+    figure, ax = canvas(ax, title)
     from matplotlib import colormaps
 
     points = number_table("X", [] if X is None else X, 2)
@@ -139,7 +140,7 @@ def plot_surface(
     labels = np.full(len(points), -1) if y is None else classes.indices(y, len(points))[0]
     dots: dict[str, Any] = {"s": 12, "edgecolors": "black", "linewidths": 0.3}
     ax.scatter(*points[labels < 0].T, color="white", **dots)
-    _legend(
+    add_legend(
         ax,
         [
             (ax.scatter(*points[labels == index].T, color=colours[index], **dots), str(label))
@@ -165,68 +166,12 @@ def plot_gap(results: Any, *, title: str = "", ax: Axes | None = None) -> Figure
     Returns:
         The figure.
     """
-    figure, ax = _canvas(ax, title)
+    figure, ax = canvas(ax, title)
     named = results if isinstance(results, Mapping) else {"": results}
     entries = [(ax.plot(result.rounds, result.gaps)[0], name) for name, result in named.items()]
     ax.set(xscale="log", xlabel="rounds", ylabel="duality gap")
     if any(np.max(result.gaps, initial=0) > 0 for result in named.values()):
         ax.set_yscale("log")
     if named is results:
-        _legend(ax, entries)
+        add_legend(ax, entries)
     return figure
-
-
-def plot_run(
-    rounds: ArrayLike, mean_loss: ArrayLike, mean_expected_loss: ArrayLike | None, title: str = ""
-) -> Figure:
-    """The mean loss so far against the round, realised and averaged over the learner's draws."""
-    figure, ax = _canvas(None, title)
-    marker = "o" if np.size(rounds) == 1 else None
-    entries = [(ax.plot(rounds, mean_loss, marker=marker)[0], "realised")]
-    if mean_expected_loss is not None:
-        entries.append((ax.plot(rounds, mean_expected_loss, "--", marker=marker)[0], "expected"))
-    ax.set(xscale="log", xlabel="rounds", ylabel="mean loss so far")
-    _legend(ax, entries)
-    return figure
-
-
-def require_matplotlib() -> None:
-    try:
-        import matplotlib  # noqa: F401
-    except ImportError:
-        raise ImportError("plots need matplotlib: pip install 'stochad[plot]'") from None
-
-
-def _canvas(ax: Axes | None, title: str) -> tuple[Any, Axes]:
-    require_matplotlib()
-    from matplotlib.figure import Figure
-
-    if ax is None:
-        ax = Figure(figsize=(6.4, 4.8), layout="constrained").subplots()
-    if title:
-        ax.set_title(printable(title), parse_math=False, usetex=False)
-    ax.grid(True, color="0.9")
-    ax.set_axisbelow(True)
-    return ax.figure, ax
-
-
-def _legend(ax: Axes, entries: list[tuple[Any, Any]]) -> None:
-    """Below the axes, where it covers nothing. It keeps the entries of an earlier one."""
-    if (earlier := ax.get_legend()) is not None:
-        names = [text.get_text() for text in earlier.get_texts()]
-        entries = [*zip(earlier.legend_handles, names, strict=True), *entries]
-    if ax.figure.get_layout_engine() is None:
-        ax.figure.set_layout_engine("constrained")  # type: ignore[union-attr]
-    longest = max(len(str(name)) for _, name in entries)
-    # Names are set afterwards, or matplotlib would drop one that starts with "_" and parse "$".
-    legend = ax.legend(
-        [artist for artist, _ in entries],
-        ["x"] * len(entries),
-        fontsize="small",
-        loc="upper center",
-        bbox_to_anchor=(0.5, -0.17),
-        ncols=min(max(1, 70 // (longest + 6)), 5),
-        frameon=False,
-    )
-    for text, (_, name) in zip(legend.get_texts(), entries, strict=True):
-        text.set(text=printable(str(name)), parse_math=False, usetex=False)

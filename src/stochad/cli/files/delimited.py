@@ -14,11 +14,12 @@ from typing import Any
 
 from stochad._base.cells import tidy
 from stochad._base.limits import MOST_CHARACTERS
+from stochad._base.text import quote
 from stochad.checkpoint.migrations import converted
 from stochad.cli.files.layout import Layout, Row, is_padded, records, rows_in
 from stochad.cli.files.lines import Lines, TextReader
 from stochad.cli.files.pattern import TOTAL, TOTAL_WORD, Pattern
-from stochad.cli.files.reader import Block, FileError, quote, unnamed
+from stochad.cli.files.reader import Block, FileError, unnamed
 from stochad.data import table
 
 MOST_UNIT_LINES = 3

@@ -11,9 +11,10 @@ from typing import Any
 from jiter import from_json
 
 from stochad._base.limits import MOST_COLUMNS
+from stochad._base.text import quote
 from stochad.checkpoint.migrations import converted
 from stochad.cli.files.lines import Lines, TextReader
-from stochad.cli.files.reader import Block, quote
+from stochad.cli.files.reader import Block
 from stochad.data.table import Records
 
 _is_comment = re.compile(r"\s*(#|//|```)").match

@@ -14,8 +14,9 @@ from typing import Any, NamedTuple
 from stochad._base.amounts import UNITS
 from stochad._base.cells import tidy
 from stochad._base.limits import MOST_CHARACTERS, MOST_COLUMNS
+from stochad._base.text import quote
 from stochad.cli.files.lines import Lines
-from stochad.cli.files.reader import FileError, ReadOptions, quote, unnamed
+from stochad.cli.files.reader import FileError, ReadOptions, unnamed
 from stochad.data.fields import Shape, shape_of
 from stochad.data.schema import FileForm
 

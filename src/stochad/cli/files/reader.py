@@ -10,6 +10,7 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from stochad._base.text import quote
 from stochad.data.table import Records, Table
 
 if TYPE_CHECKING:
@@ -25,12 +26,6 @@ class FileError(ValueError):
         place = name + (f", line {line}" if line else "") + (f", {column}" if column else "")
         super().__init__(f"{place}: {cause}")
         self.line = line
-
-
-def quote(cell: Any) -> str:
-    """`cell` for a message: short, and with control characters spelt out."""
-    text = str(cell)
-    return repr(text if len(text) <= 40 else text[:37] + "...")
 
 
 def unnamed(index: int) -> str:

@@ -3,10 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from stochad._base.figures import add_legend, canvas
 from stochad._base.types import Floats
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 # The rounds at which the curve is kept: each 1% after the last, so under 3,000 in all.
 _MARKS = np.array(sorted(set(np.ceil(1.01 ** np.arange(3200)).astype(np.int64).tolist())))
@@ -36,6 +42,20 @@ class Totals:
         return Totals(
             rounds, float(loss[-1]), float(expected[-1]), np.vstack([self.marked, marked])
         )
+
+    def plot(self, title: str = "", ax: Axes | None = None) -> Figure:
+        """The mean loss so far against the round, realised and averaged over the draws."""
+        if not self.rounds:
+            raise ValueError("there are no rounds to draw")
+        rounds, realised, expected = self.curve()
+        figure, ax = canvas(ax, title)
+        marker = "o" if len(rounds) == 1 else None
+        entries = [(ax.plot(rounds, realised, marker=marker)[0], "realised")]
+        if not np.array_equal(realised, expected):
+            entries.append((ax.plot(rounds, expected, "--", marker=marker)[0], "expected"))
+        ax.set(xscale="log", xlabel="rounds", ylabel="mean loss so far")
+        add_legend(ax, entries)
+        return figure
 
     def curve(self) -> tuple[Floats, Floats, Floats]:
         """Rounds, the last among them, with the mean realised and expected loss up to each."""

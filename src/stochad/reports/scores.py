@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from stochad._base.saved import saved_array
+from stochad._base.text import quote
 from stochad._base.types import Floats, State
-from stochad.cli.files.reader import quote
-from stochad.cli.terminal import say
 
 Summary: TypeAlias = tuple[dict[str, Any], dict[str, list[str]]]  # facts, and sections of text
 
@@ -51,6 +50,17 @@ class ClassScores:
         self._numbers: dict[str, int] = {}
         self._counts, self._last = np.zeros(0), -1
         self._ranks = np.zeros((2, AUC_BINS))  # by class, and by the log odds given to the second
+
+    def add_forecasts(
+        self, labels: list[Hashable], classes: Sequence[Hashable], forecasts: Floats
+    ) -> None:
+        """`forecasts` has a column for each of `classes`."""
+        if not labels:
+            return
+        places = {label: place for place, label in enumerate(classes)}
+        truth = np.fromiter(map(places.__getitem__, labels), np.intp, len(labels))
+        chances = forecasts[np.arange(len(truth)), truth]
+        self.add(labels, (forecasts.argmax(axis=1) != truth) | (chances == 0), chances)
 
     def add(self, labels: list[Hashable], wrong: Any, chances: Floats | None) -> None:
         """`chances` are those that were given to the true labels."""
@@ -98,9 +108,11 @@ class ClassScores:
             below = self._ranks[0].cumsum() - self._ranks[0] / 2
             facts["scores"]["auc"] = auc = below @ self._ranks[1] / self._ranks.sum(axis=1).prod()
             sections["AUC"] = [f"{auc:.3f}"]
-        if len(shares) > 1 and round(changes * rows) <= len(shares) <= rows / 20:
-            say("note: the rows are sorted by class, which flatters the error; see --order")
         return facts, sections
+
+    def is_sorted_by_class(self) -> bool:
+        classes, changes = len(self._counts), self._sums.totals[2]
+        return bool(classes > 1 and changes <= classes <= self._sums.rows / 20)
 
     def state(self) -> State:
         own = {"classes": list(self._numbers), "last": self._last}
