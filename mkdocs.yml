@@ -27,6 +27,7 @@ nav:
   - how-it-works.md
   - Guides:
       - tables.md
+      - forecasts.md
       - reading.md
       - bandits.md
       - serving.md
