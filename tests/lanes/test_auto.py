@@ -81,9 +81,10 @@ def test_it_learns_from_loss_vectors_alone(rng):
     assert ((run.policies * means).sum(axis=1) - means.min(axis=1))[2000:].mean() < 0.03
 
 
+@pytest.mark.parametrize("seed", range(8))
 @pytest.mark.parametrize("spread", [1, 0.01])
-def test_the_bandit_learns_a_curved_rule_at_any_scale_of_loss(rng, spread):
-    X = rng.normal(size=(4000, 2))
+def test_the_bandit_learns_a_curved_rule_at_any_scale_of_loss(spread, seed):
+    X = np.random.default_rng(seed).normal(size=(4000, 2))
     wrong = 1 - np.eye(3)[np.digitize(np.hypot(*X.T), [0.9, 1.5])]
     run = sa.BanditEStochAd(sa.Auto(), 3, seed=0).run(X, spread * wrong + (1 - spread) / 2)
     assert (run.policies * wrong).sum(axis=1)[2000:].mean() < 0.2

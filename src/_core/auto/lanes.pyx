@@ -185,6 +185,7 @@ cdef class AutoBanditLane(Lane):
     cdef list models
     cdef vector[PyObject*] members
     cdef double lateness  # the recent share of feedback that was not for the policy of its round
+    cdef bint retries     # False while one from an earlier format answers as it did
 
     def __init__(self, width, extras, actions, history, seed, params):
         self.params = as_struct(params)
@@ -214,9 +215,13 @@ cdef class AutoBanditLane(Lane):
                 best = action
         least = out[best]
         cdef double gamma = self.params.gamma_scale * sqrt(<double>self.outputs * rounds) / noise
+        # A few unlucky tries, all alike, show no noise, and would shut an action out for good.
+        cdef double floor = self.retries / (self.outputs + sqrt(<double>self.outputs * rounds))
         for action in range(self.outputs):
             if action != best:
                 out[action] = 1 / (self.outputs + gamma * (out[action] - least))
+                if (<TargetStack>self.members[action]).scene.seen < self.params.least_tries:
+                    out[action] = max(out[action], floor)
                 rest -= out[action]
         out[best] = rest
         return 0
@@ -224,6 +229,7 @@ cdef class AutoBanditLane(Lane):
     cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
         cdef Py_ssize_t action
         (<TargetStack>self.members[feedback.action]).learn(x, feedback.cost, 1, 1)
+        self.retries = True
         self.lateness += ((not feedback.scored) - self.lateness) / self.params.robust_memory
         for action in range(self.outputs):
             (<TargetStack>self.members[action]).steady = self.lateness > 0.5
@@ -249,13 +255,14 @@ cdef class AutoBanditLane(Lane):
 
     def state(self):
         models = [model.state() for model in self.models]
-        return {"models": models, "lateness": np.array(self.lateness)}
+        return {"models": models, "lateness": np.array(self.lateness), "retries": self.retries}
 
     def frozen_state(self):
         models = [model.frozen_state() for model in self.models]
-        return {"models": models, "lateness": np.array(0.0)}
+        return {"models": models, "lateness": np.array(0.0), "retries": False}
 
     def restore(self, state):
         for model, saved in zip(self.models, state["models"], strict=True):
             model.restore(saved)
         self.lateness = saved_between(state, "lateness", 0, 1)
+        self.retries = state["retries"] is True

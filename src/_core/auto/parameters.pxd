@@ -47,6 +47,7 @@ cdef struct Parameters:
     double local_credit, atom_credit, tracking_delays
     # Bandits.
     double gamma_scale, optimism
+    Py_ssize_t least_tries
 
 
 cdef Parameters as_struct(dict table) except *

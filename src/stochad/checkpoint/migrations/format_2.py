@@ -229,6 +229,7 @@ def _upgrade_auto(kind: str, learner: State, main: State) -> None:
     elif kind == BANDIT:
         main["models"] = [stacks.of_targets(model, 12) for model in main["models"]]
         main.setdefault("lateness", np.array(0.0))  # a frozen one had none
+        main["retries"] = False
     else:
         main["model"] = stacks.of_targets(main["model"], 13)
         main.update(bias=np.array(0.0), signs=_signs_in(*main["range"]))
