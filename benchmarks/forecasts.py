@@ -65,7 +65,7 @@ def intervals():
 def cost():
     def time_of(name, levels):
         return seconds(
-            lambda: sa.EStochAdRegressor(quantiles=levels, seed=0).run(*stream(name)), repeats=5
+            lambda: sa.EStochAdRegressor(quantiles=levels, seed=0).run(*stream(name)), repeats=2
         )
 
     ratios = [f"{time_of(name, (0.05, 0.5, 0.95)) / time_of(name, None):.2f}x" for name in STREAMS]
