@@ -88,6 +88,7 @@ cdef class Loop:
 
     cpdef bint read(self, x, bint learning=*) except -1
     cdef int cache_policy(self) except -1
+    cdef void note_forecast(self) noexcept  # that one was served at `row`
     cdef Py_ssize_t next_draw(self) except -1
 
     # Draw for a row that is not learned, from its `policy`.

@@ -1,16 +1,13 @@
-"""The round, under each kind of feedback, and the loops over it."""
+"""The round under full information, and the loops over it."""
 
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.object cimport PyObject
-from libc.math cimport NAN, fabs
+from libc.math cimport NAN
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
-from stochad._core.auto.bands cimport Bands
-from stochad._core.base.arrays cimport doubles
 from stochad._core.base.extras cimport Extra
 from stochad._core.base.lane cimport PoolLane
-from stochad._core.base.losses cimport RoundRandom, TargetLoss
 from stochad._core.base.pending cimport fingerprint
 from stochad._core.base.random cimport keyed_uniform, pick
 from stochad._core.base.tally cimport Tally
@@ -199,9 +196,12 @@ cdef class Loop:
         self.cache_policy()
         return self.cached_policy
 
+    cdef void note_forecast(self) noexcept:
+        self.forecasts_served = min(self.forecasts_served + 1, <Py_ssize_t>MOST_COPIES)
+
     def forecast(self):
         self.cache_policy()
-        note_forecast(self)
+        self.note_forecast()
         forecast_at_row(self)
         return self.scratch
 
@@ -641,10 +641,6 @@ cdef inline Py_ssize_t first_draw(Loop self, const double* policy) noexcept nogi
     return pick(policy, self.lane.outputs, keyed_uniform(self.draw_key, self.rounds, 0))
 
 
-cdef inline void note_forecast(Loop self) noexcept:
-    self.forecasts_served = min(self.forecasts_served + 1, <Py_ssize_t>MOST_COPIES)
-
-
 cdef inline int forecast_at_row(Loop self) except -1:
     # Leaves it in `scratch`.
     memcpy(self.scratch.data(), self.cached_policy.data(), self.scratch.size() * sizeof(double))
@@ -706,157 +702,3 @@ cdef inline int finish_played(
         self.pending.note_label(False)
     self.tally(x, given, 1)
     return self.count(outcome.loss, 1)
-
-
-cdef class BanditLoop(Loop):
-    """Shows its lane only the loss of the action that was tried."""
-
-    cdef int finish(
-        self, const double* x, const double* given, Py_ssize_t label, const double* policy,
-        const double* forecast, Outcome* outcome, double weight, Memo memo,
-    ) except -1 nogil:
-        cdef const double* drawn_from = policy
-        self.score(given, policy, outcome)
-        if memo is not None:
-            self.score_served(given, memo, outcome)
-            drawn_from = memo.policy.data()
-        cdef double probability = min(drawn_from[outcome.choice], 1.0)
-        return self.finish_tried(x, policy, outcome.choice, outcome.loss, probability)
-
-    cdef int finish_tried(
-        self, const double* x, const double* policy, Py_ssize_t action, double cost, double chance
-    ) except -1 nogil:
-        cdef Feedback feedback = Feedback(
-            loss=NULL, label=-1, action=action, cost=cost, probability=chance, weight=1,
-            share=1, redundancy=1, scored=fabs(policy[action] - chance) < 1e-12,
-        )
-        self.lane.update(x, &feedback)
-        return self.count(cost, 1)
-
-    def _knows_losses_ahead(self):
-        return False
-
-    def learn_tried(self, Py_ssize_t action, double cost, double probability):
-        """Play one round at the row of the step calls, for an action that anyone drew."""
-        if not 0 <= action < self.lane.outputs:
-            raise ValueError("the action does not fit the lane")
-        self.cache_policy()
-        self.leave_row()
-        self.finish_tried(self.row.data(), self.cached_policy.data(), action, cost, probability)
-
-
-cdef class RegressionLoop(Loop):
-    """Plays the lane's prediction, held to [`low`, `high`]. Losses are in the user's units."""
-
-    cdef TargetLoss measure
-    cdef readonly double low, high
-    cdef readonly RoundRandom random
-    cdef public Bands bands     # or None
-    cdef vector[double] told    # the quantiles of the rows of a batch, until they are taken
-
-    def __init__(self, uint64_t key, TargetLoss loss not None, double low, double high):
-        super().__init__(key)
-        self.measure, self.low, self.high = loss, low, high
-        self.random = RoundRandom(key)
-
-    def reseed(self, uint64_t key):
-        super().reseed(key)
-        self.random.key = key
-
-    def attach(self, Lane lane not None, RowReader reader):
-        super().attach(lane, reader)
-        if self.bands is not None and self.bands.width != lane.width:
-            self.bands.grow(lane.width)
-
-    cdef int evaluate(self, const double* x, double* policy) except -1 nogil:
-        self.lane.distribution(x, policy)
-        if self.bands is not None:
-            self.bands.evaluate(x, min(max(policy[0], self.low), self.high))
-        return 0
-
-    cdef int answer(self, const double* x, double* policy, double* forecast) except -1 nogil:
-        Loop.answer(self, x, policy, forecast)
-        if self.bands is not None:
-            self.told.insert(self.told.end(), self.bands.served.begin(), self.bands.served.end())
-        return 0
-
-    cdef int recall(self, Memo memo, double* policy, double* forecast) except -1 nogil:
-        if self.bands is not None:
-            self.told.resize(self.told.size() - self.bands.served.size())
-            self.told.insert(self.told.end(), self.bands.served.begin(), self.bands.served.end())
-        return Loop.recall(self, memo, policy, forecast)
-
-    cdef int write(
-        self, Memo memo, Py_ssize_t choice, const double* policy, const double* forecast
-    ) except -1 nogil:
-        Loop.write(self, memo, choice, policy, forecast)
-        return 0 if self.bands is None else self.bands.write(memo)
-
-    def take_quantiles(self):
-        """Those of the rows that batches have answered since the last call, one after another."""
-        told = doubles(self.told).copy()
-        self.told.clear()
-        self.told.shrink_to_fit()
-        return told
-
-    def predict(self):
-        self.cache_policy()
-        note_forecast(self)
-        return min(max(self.cached_policy[0], self.low), self.high)
-
-    cdef int score(
-        self, const double* given, const double* policy, Outcome* outcome
-    ) except -1 nogil:
-        outcome.choice = 0
-        outcome.loss = self.measure.value(min(max(policy[0], self.low), self.high), given[0])
-        outcome.expected_loss = outcome.loss
-        return 0
-
-    cdef int score_served(self, const double* given, Memo memo, Outcome* outcome) except -1 nogil:
-        if memo is self.prompt:
-            return 0
-        if self.bands is not None:
-            self.bands.recall(memo)
-        return self.score(given, &memo.policy.at(0), outcome)
-
-    cdef Entry entry_for(
-        self, const double* given, Py_ssize_t label, const double* forecast, Py_ssize_t known
-    ) noexcept nogil:
-        cdef double served = min(max(forecast[0], self.low), self.high)
-        return Entry(said=served, truth=given[0], top=0, weight=1)
-
-    cdef Py_ssize_t news_in(self, const Entry* entry) noexcept nogil:
-        return entry.truth > entry.said
-
-    cdef int update(
-        self, const double* x, Feedback* feedback, double share,
-        const double* policy, const Outcome* outcome,
-    ) except -1 nogil:
-        feedback.share = share
-        if share > 0:
-            self.lane.update(x, feedback)
-        if share > 0 and self.bands is not None:
-            self.bands.update(x, feedback)
-        return 0
-
-    def state(self):
-        state = super().state()
-        has_bands = self.bands is not None and self.rounds > 0
-        return state | {"bands": self.bands.state() if has_bands else None}
-
-    def restore(self, state):
-        super().restore(state)
-        if (state["bands"] is not None) != (self.bands is not None):
-            raise ValueError("the saved quantiles do not fit the learner")
-        if self.bands is not None:
-            self.bands.restore(state["bands"])
-        self.random.round = self.rounds
-
-    cdef int count(self, double loss, double weight) except -1 nogil:
-        Loop.count(self, loss, weight)
-        self.random.round = self.rounds
-        return 0
-
-    def _knows_losses_ahead(self):
-        # A user's loss or function may raise at any round, and each round has its own draw.
-        return False

@@ -1,12 +1,12 @@
 """Lanes made of lanes, weighed by AdaHedge (de Rooij, van Erven, Grünwald and Koolen, 2014)."""
 
 from cpython.object cimport PyObject
-from libc.math cimport INFINITY, NAN, exp, expm1, fabs, isnan, log, log1p, log2, pow, sqrt
+from libc.math cimport INFINITY, NAN, exp, fabs, isnan, log, log2, pow
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
-from stochad._core.base.lane cimport Feedback, Lane, Memo, PoolLane, label_of
+from stochad._core.base.lane cimport Feedback, Lane, Memo, label_of
 from stochad._core.base.losses cimport CUSTOM, SQUARED, TargetLoss
 from stochad._core.base.random cimport keyed_uniform, pick, scramble
 from stochad._core.base.signs cimport with_sign_of, within_signs
@@ -16,7 +16,6 @@ import numpy as np
 from stochad._base.checks import whole_number
 from stochad._base.saved import saved_between, saved_indices
 
-cdef double PENALTY = 3  # a pool's penalty in a round, for each action and unit of its rate
 cdef double FAR_BEHIND = 44  # temperatures of lag, at which a weight is lost in rounding
 cdef Py_ssize_t STAND_IN = 1  # the lane that plays the weight of any that rest
 
@@ -140,6 +139,12 @@ cdef class Mixer(Lane):
                 found.append((weight, name))
         return sorted(found, key=lambda pair: -pair[0])[:count]
 
+    def expected_costs(self):
+        for lane in self.lanes.values():
+            costs = lane.expected_costs()
+            if costs is not None:
+                return costs
+
     def state(self):
         return self.own_state() | {"lanes": [lane.state() for lane in self.lanes.values()]}
 
@@ -164,69 +169,6 @@ cdef class Mixer(Lane):
             if saved is not None:
                 lane.restore(saved)
         self.reweigh()
-
-
-cdef class BanditMixer(Mixer):
-    """A mix under bandit feedback, on loss estimates with implicit exploration (Neu, 2015).
-
-    A pool's lane learns from the mix's draws, which can starve it. So it is charged its mix loss,
-    the quantity that its own proof bounds whoever draws. That flatters it by a term in its rate,
-    enough to outweigh a lane that is only a little better, so it also pays a penalty of that order.
-    """
-
-    cdef vector[bint] pooled
-
-    def __init__(self, width, outputs, lanes, prior):
-        super().__init__(width, outputs, lanes, prior)
-        self.pooled = [isinstance(lane, PoolLane) for lane in lanes.values()]
-
-    cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
-        cdef Py_ssize_t lane
-        cdef double estimate, chance, rate
-        cdef double exploration = 0.5 / sqrt(self.outputs * (self.rounds + 1.0))
-        for lane in range(self.count):
-            chance = self.advice[lane, feedback.action]
-            rate = (<PoolLane>self.members[lane]).pool.eta if self.pooled[lane] else 0
-            estimate = feedback.cost / (feedback.probability + max(exploration, rate / 2))
-            if rate > 1e-100:
-                self.losses[lane] = -log1p(chance * expm1(-rate * estimate)) / rate
-                self.losses[lane] += min(PENALTY * self.outputs * rate, 1.0)
-            else:
-                self.losses[lane] = chance * estimate
-        self.update_lanes(x, feedback)
-        self.charge()
-        return 0
-
-
-cdef double COST_MEMORY = 1000  # rounds
-
-
-cdef class CentredMixer(Mixer):
-    """A mix under bandit feedback, on losses counted from the recent mean cost.
-
-    So it tells lanes apart at any scale of loss, which `BanditMixer` cannot. It has no proof.
-    """
-
-    cdef double usual_cost
-
-    cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
-        cdef Py_ssize_t lane
-        cdef double exploration = 0.5 / sqrt(self.outputs * (self.rounds + 1.0))
-        self.usual_cost += (feedback.cost - self.usual_cost) / min(self.rounds + 1.0, COST_MEMORY)
-        cdef double surprise = feedback.cost - self.usual_cost
-        cdef double estimate = surprise / (feedback.probability + exploration)
-        for lane in range(self.count):
-            self.losses[lane] = self.advice[lane, feedback.action] * estimate
-        self.update_lanes(x, feedback)
-        self.charge()
-        return 0
-
-    def own_state(self):
-        return super().own_state() | {"usual_cost": np.array(self.usual_cost)}
-
-    def restore(self, state):
-        super().restore(state)
-        self.usual_cost = saved_between(state, "usual_cost", 0, 1)
 
 
 cdef double FORECAST_SHARE = 1e-7  # lets a forecaster that fell behind come back

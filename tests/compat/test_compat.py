@@ -215,8 +215,6 @@ def test_coba_says_what_it_assumes_and_what_it_cannot_do():
     learner.learn(0.5, "a", 1, 0.5)
     learner.predict(0.5, ["a", "b"])
     assert learner.learner.rounds == 1
-    with pytest.warns(UserWarning, match="clipped"):
-        learner.learn(0.5, "a", 7, 0.5)
     with pytest.warns(UserWarning, match="uniformly"):
         learner.learn(0.5, "a", 1, None)
     with pytest.raises(ValueError, match="can change only under Auto"):
@@ -249,3 +247,15 @@ def test_coba_learns_from_a_log_alone():
     for size in RNG.normal(size=500):
         learner.learn(None, {"size": size}, float(size > 0), None)
     assert learner.score(None, [{"size": -1.5}, {"size": 1.5}], {"size": 1.5}) > 0.9
+
+
+@pytest.mark.parametrize("space", [None, sa.Thresholds()])
+@pytest.mark.parametrize("rewards", [(2, 5), (-30, -20)])
+def test_coba_learns_rewards_of_any_size(space, rewards):
+    learner, better = pytest.importorskip("stochad.compat.coba").Learner(space), []
+    for _ in range(3000):
+        action, probability = learner.predict([0.5], ["low", "high"])
+        better.append(action == "high")
+        learner.learn([0.5], action, rewards[better[-1]], probability)
+    assert np.mean(better[2000:]) > 0.8
+    assert learner.learner.rounds == 3000

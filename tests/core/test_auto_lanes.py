@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import stochad as sa
-from stochad._core.auto.lanes import AutoClassifierLane
+from stochad._core.auto.classes import AutoClassifierLane
 from stochad._core.auto.targets import AutoRegressorLane
 from stochad._core.base.extras import ExtrasCursor
 from stochad._core.base.losses import TargetLoss

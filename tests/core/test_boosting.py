@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from reference import boosting as plain
 
 import stochad as sa
-from stochad._core.auto.lanes import AutoClassifierLane
+from stochad._core.auto.classes import AutoClassifierLane
 from stochad._core.auto.targets import AutoRegressorLane
 from stochad._core.base.extras import ExtrasCursor
 from stochad._core.base.losses import TargetLoss

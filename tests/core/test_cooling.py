@@ -8,19 +8,20 @@ from reference import cooling as reference
 
 import stochad as sa
 from stochad._core.adversary import REACT, play_adaptive
+from stochad._core.bandit_loop import BanditLoop
 from stochad._core.categories.cells import BanditCells, Cells
 from stochad._core.categories.lane import CategoryLane
 from stochad._core.linear.basins import search, summarise
 from stochad._core.linear.cooling_pool import CoolingPool
-from stochad._core.loop import BanditLoop, Loop
+from stochad._core.loop import Loop
 from stochad.lanes.cooling import Budget, CoolingLane
 from stochad.lanes.mixing import Problem
 
 seeds = st.integers(0, 2**32)
 
 
-def policies(lane, X, losses, kind=Loop):
-    loop = kind(0)
+def policies(lane, X, losses, loop=None):
+    loop = loop or Loop(0)
     loop.attach(lane, None)
     return loop.run(np.ascontiguousarray(X, float), losses, np.full(len(X), -1))
 
@@ -108,7 +109,7 @@ def test_the_cells_match_their_twin(seed, classes, width):
 def test_a_bandits_cell_matches_its_twin(seed, actions):
     rng, twin = np.random.default_rng(seed), reference.ImplicitExploration(actions)
     losses, lane = rng.random((60, actions)), CategoryLane(1, actions, BanditCells)
-    choices, found, *_ = policies(lane, np.full((60, 1), 0.5), losses, BanditLoop)
+    choices, found, *_ = policies(lane, np.full((60, 1), 0.5), losses, BanditLoop(0, lane.outputs))
     for action, policy, loss in zip(choices, found, losses, strict=True):
         assert policy == pytest.approx(twin.policy())
         twin.learn(action, loss[action], policy[action])

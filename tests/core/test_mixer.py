@@ -8,11 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stochad as sa
+from stochad._core.bandit_loop import BanditLoop
+from stochad._core.bandit_mixers import BanditMixer, CentredMixer
 from stochad._core.base.extras import Extras
 from stochad._core.base.lane import ModelLane
 from stochad._core.base.losses import TargetLoss
-from stochad._core.loop import BanditLoop, Loop
-from stochad._core.mixers import BanditMixer, CentredMixer, ClassMixer, TargetMixer
+from stochad._core.loop import Loop
+from stochad._core.mixers import ClassMixer, TargetMixer
 from stochad.lanes import mixing
 
 seeds = st.integers(0, 2**32)
@@ -68,7 +70,7 @@ def test_a_centred_mix_is_adahedge_on_estimates_from_the_mean_cost(seed):
     mixer, twin, loop = (
         CentredMixer(1, 2, scripted(3, 2), prior),
         PlainAdaHedge(prior),
-        BanditLoop(0),
+        BanditLoop(0, 2),
     )
     costs = rng.random(30)
     for t, cost in enumerate(costs, 1):
@@ -109,7 +111,7 @@ def test_classes_match_the_reference(seed, count, outputs):
 def test_bandits_match_the_reference_on_logged_feedback(seed, actions):
     rng = np.random.default_rng(seed)
     mixer = BanditMixer(1, actions, scripted(3, actions), [1, 2, 3])
-    loop, plain = BanditLoop(0), PlainAdaHedge([1, 2, 3])
+    loop, plain = BanditLoop(0, actions), PlainAdaHedge([1, 2, 3])
     for t in range(1, 30):
         advice = rng.dirichlet(np.ones(actions), 3)
         assert show(loop, mixer, advice) == pytest.approx(plain.weights @ advice, abs=1e-9)

@@ -95,8 +95,8 @@ def test_checkpoints_and_frozen_models(tmp_path):
     recommender.save(tmp_path / "model")
     recommender.freeze().save(tmp_path / "frozen")
     frozen = sa.load(tmp_path / "frozen")
-    expected = recommender.policy({"side": 1.5}, offer)
-    assert frozen.policy({"side": 1.5}, offer) == pytest.approx(expected, rel=0.01)
+    expected = recommender.scores({"side": 1.5}, offer)
+    assert frozen.scores({"side": 1.5}, offer) == pytest.approx(expected, rel=0.01)
     assert frozen.choose(None, offer)[0] in offer
     assert clicks(sa.load(tmp_path / "model"), 100, seed=1) == clicks(recommender, 100, seed=1)
     assert "No regret bound is proved" in recommender.guarantee()

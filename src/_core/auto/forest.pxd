@@ -42,6 +42,7 @@ cdef class Forest:
     cdef double noise            # classes: the chance that the leaves give to wrong ones
     cdef double cusum            # evidence that the recent trees do better
     cdef double redundancy       # that of the next label, which the owner may set
+    cdef double target_noise  # as `Scene.noise`
     cdef vector[vector[double]] trends  # for each recent tree, node and output
 
     # Set by `predict`.

@@ -107,7 +107,10 @@ cdef void watch_for_drift(Forest self, Py_ssize_t label, double value) noexcept 
     cdef double lasting = fabs(target - self.views[MEDIUM * self.outputs + label])
     cdef double recent = fabs(target - self.views[RECENT_MEDIUM * self.outputs + label])
     cdef double lead = lasting - recent
-    if self.splitter.regression and lead != 0:
+    if self.target_noise > 0:
+        lead *= lasting + recent
+        lead /= 2 * (lasting * lasting + recent * recent + self.target_noise * self.target_noise)
+    elif self.splitter.regression and lead != 0:
         lead /= 2 * (lasting + recent)
     self.cusum = max(0.0, self.cusum + (lead - self.params.cusum_slack) / self.redundancy)
     if self.cusum > self.params.cusum_limit:

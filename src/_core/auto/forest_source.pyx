@@ -56,6 +56,7 @@ cdef class ForestSource(Source):
 
     cdef int learn(self, const double* x, const Lesson* lesson) except -1 nogil:
         self.forest.redundancy = lesson.redundancy
+        self.forest.target_noise = self.scene.noise
         return self.forest.learn(x, lesson.label, lesson.value, lesson.weight, lesson.errors)
 
     cdef int rest(self, const double* x, const Lesson* lesson) except -1 nogil:

@@ -8,7 +8,7 @@ from libcpp.algorithm cimport nth_element
 from stochad._core.auto.kalman cimport absorb, add_scaled, dot, project
 from stochad._core.auto.parameters cimport as_struct
 from stochad._core.base.arrays cimport doubles, integers, load_doubles, load_integers
-from stochad._core.base.cells cimport category_of, is_number
+from stochad._core.base.cells cimport category_of, is_missing, is_number
 from stochad._core.base.random cimport scramble
 
 import numpy as np
@@ -27,10 +27,6 @@ cdef enum:
     UNSEEN
     FILLED
     EMPTY
-
-
-cdef inline bint is_missing(double cell) noexcept nogil:
-    return not is_number(cell) and category_of(cell) == 0
 
 
 cdef void measure(const double* cells, double* centre, double* scale) noexcept nogil:

@@ -84,6 +84,8 @@ cdef class LinearTarget(Source):
         # A guess that overflowed to NaN becomes a limit, and its model is soon forgotten.
         self.guess = clip(self.origin + self.guess, LARGEST)
         self.scene.views[0, self.place] = self.guess - self.scene.anchor
+        if self.lasting:
+            self.scene.leverage = self.model.variance
         return 0
 
     cdef int learn(self, const double* x, const Lesson* lesson) except -1 nogil:

@@ -46,8 +46,7 @@ cdef struct Parameters:
     Py_ssize_t tracking_rounds
     double local_credit, atom_credit, tracking_delays
     # Bandits.
-    double gamma_scale, optimism
-    Py_ssize_t least_tries
+    double gamma_scale, optimism, local_optimism
 
 
 cdef Parameters as_struct(dict table) except *

@@ -48,9 +48,12 @@ def target_stack(width, extras, robust, history, seed, params, widest=8):
 
 def action_stack(width, extras, actions, history, seed, params):
     """For one of a bandit's actions, which share their budgets. Boosting gains them nothing."""
+    levels = max(2, (params["action_cuts"] // actions).bit_length() - 1)
+    params = params | {"additive_levels": min(params["additive_levels"], levels)}
     scene = Scene(1, True, False, params)
     forest = Forest(width, 1, True, params["action_trees"], history // actions, seed, params)
-    return TargetStack(scene, of_targets(scene, forest, width, extras, actions, params), False)
+    roster = of_targets(scene, forest, width, extras, actions, params)
+    return TargetStack(scene, roster, False, params["squared_correction"])
 
 
 cdef list of_targets(scene, forest, width, extras, siblings, params):

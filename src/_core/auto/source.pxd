@@ -37,6 +37,10 @@ cdef class Scene:
     cdef double[::1] frequencies  # of the classes
     cdef double anchor           # regression: the estimate from which the views are corrections
     cdef Miss anchor_miss
+    # A bandit's: the root of the mean squared error, or else 0. Clicks are rare, so the size of
+    # the latest errors says little of the noise.
+    cdef double noise
+    cdef double leverage  # regression: the variance of a linear estimate at the row, over the noise
 
     cdef void track(self, Miss* miss, double error) noexcept nogil
     cdef double influence(self, const Miss* miss, double error) noexcept nogil

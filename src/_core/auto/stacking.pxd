@@ -31,6 +31,11 @@ cdef class ClassStack(Stack):
     cdef int learn(self, const double* x, Lesson* lesson, bint is_scored) except -1 nogil
 
 
+cdef enum:
+    STEADY  # the blend of the lasting views, for a model that labels reach late or never
+    FULL
+
+
 cdef struct Said:
     double mean
     double anchor

@@ -177,10 +177,6 @@ cdef class ClassStack(Stack):
         self.trust = saved_between(state, "trust", 1e-100, 1, MODELS)
 
 
-cdef enum:
-    STEADY  # the blend of the lasting views, for a model that labels reach late or never
-    FULL
-
 cdef double LARGEST = 1e302
 
 
@@ -215,6 +211,7 @@ cdef void learn_weights(
     if which == FULL:
         miss = &self.miss
         unit = max(miss.typical, 0.01 * unit)
+    unit = max(unit, self.scene.noise)
     if unit == 0:
         return
     keep_seen(blend, said.corrections, inputs)
@@ -239,9 +236,9 @@ cdef class TargetStack(Stack):
     A robust one discounts outliers, and so aims between the mean and the median.
     """
 
-    def __init__(self, Scene scene not None, roster, bint may_sleep, outlier=None):
+    def __init__(self, Scene scene not None, roster, bint may_sleep, double outlier):
         super().__init__(scene, roster, may_sleep)
-        self.outlier = self.params.outlier if outlier is None else outlier
+        self.outlier = outlier
         self.add_blend(roster, self.params.stack_prior, True)
         self.add_blend(roster, self.params.stack_prior, False)
 

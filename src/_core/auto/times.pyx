@@ -112,6 +112,9 @@ cdef class TimePartsLane(Lane):
         titles = [TITLES[origin % PARTS].format(columns[origin // PARTS]) for origin in origins]
         return self.inner.leaders(count, titles, classes)
 
+    def expected_costs(self):
+        return self.inner.expected_costs()
+
     def effect_of_words(self):
         return self.inner.effect_of_words()
 

@@ -44,3 +44,7 @@ cdef inline bint is_category(double cell) noexcept nogil:
 
 cdef inline int64_t milliseconds_of(double cell) noexcept nogil:
     return bits_of(cell) & 0x3FFFFFFFFFFFFULL
+
+
+cdef inline bint is_missing(double cell) noexcept nogil:
+    return not is_number(cell) and not is_time(cell) and category_of(cell) == 0

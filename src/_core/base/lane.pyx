@@ -94,6 +94,9 @@ cdef class Lane:
         """At most `count` pairs (weight, description), heaviest first."""
         raise NotImplementedError
 
+    def expected_costs(self):
+        """After `distribution`, one for each of a bandit's actions, or None if it has no model."""
+
     def state(self):
         """What was learned, as nested dicts and lists of plain values and arrays."""
         raise NotImplementedError

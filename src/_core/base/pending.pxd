@@ -10,7 +10,7 @@ from stochad._core.base.lane cimport Memo
 
 cdef uint64_t fingerprint(
     const double* row, Py_ssize_t width, const Extra* extras, Py_ssize_t count
-) except 0
+) noexcept nogil
 
 
 @cython.final

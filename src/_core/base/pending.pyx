@@ -1,7 +1,7 @@
 """Keeps what was served for each row until its label comes."""
 
 cimport cython
-from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
+from cpython.object cimport PyObject
 from libc.math cimport NAN
 from libc.string cimport memcpy
 
@@ -9,6 +9,7 @@ from stochad._core.base.arrays cimport doubles
 from stochad._core.base.cells cimport bits_of, category_of, is_number, is_time
 from stochad._core.base.extras cimport Extras, ExtrasCursor
 from stochad._core.base.random cimport scramble
+from stochad._core.base.words cimport PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND
 
 from collections import OrderedDict
 
@@ -21,7 +22,7 @@ from stochad._base.saved import saved_array, saved_between
 cdef Py_ssize_t OVERHEAD = 400  # bytes, for a memo and its places in the store
 
 
-cdef uint64_t hash_of_text(str text) noexcept:
+cdef uint64_t hash_of_text(PyObject* text) noexcept nogil:
     # Python's own hash differs between processes.
     cdef const unsigned char* data = <const unsigned char*>PyUnicode_DATA(text)
     cdef uint64_t state = 0xCBF29CE484222325ULL
@@ -33,7 +34,7 @@ cdef uint64_t hash_of_text(str text) noexcept:
 
 cdef uint64_t fingerprint(
     const double* row, Py_ssize_t width, const Extra* extras, Py_ssize_t count
-) except 0:
+) noexcept nogil:
     # Missing cells add nothing, so a row keeps its fingerprint when columns are added.
     cdef uint64_t total = 0, part
     cdef Py_ssize_t index
@@ -45,7 +46,7 @@ cdef uint64_t fingerprint(
         elif is_time(cell) or category_of(cell):
             total += scramble(bits_of(cell) ^ scramble(index))
     for index in range(count):
-        part = bits_of(extras[index].value) or hash_of_text(<str>extras[index].text)
+        part = bits_of(extras[index].value) or hash_of_text(<PyObject*>extras[index].text)
         total += scramble(part ^ scramble(extras[index].key))
     return total or 1
 

@@ -5,7 +5,7 @@ wrong label far from the plane moves it little.
 """
 
 from cpython.object cimport PyObject
-from libc.math cimport exp, fabs, pow, sqrt
+from libc.math cimport exp, fabs, floor, pow, sqrt
 from libc.stdint cimport int64_t
 from libc.string cimport memcmp, memcpy
 from libcpp.vector cimport vector
@@ -14,12 +14,14 @@ from stochad._core.base.arrays cimport doubles, load_doubles
 from stochad._core.base.cells cimport is_number
 from stochad._core.base.history cimport History
 from stochad._core.base.lane cimport Feedback, Lane, Memo, VotingLane
+from stochad._core.base.random cimport keyed_uniform
 
 import numpy as np
 
 from stochad._base.checks import whole_number
 from stochad._base.saved import saved_between
 
+cdef double MOST_REPEATS = 100  # of one row
 cdef double FARTHEST = 1e100  # a standardised cell is cut off here, so that its square is finite
 cdef double LONGEST_ROW = 2   # in typical lengths; a longer row keeps only its direction
 # A step adds this share of the trace to each variance: far more than rounding can take from any
@@ -286,14 +288,16 @@ cdef class GaussianSet:
         self.scratch.resize(pools[0].outputs)
 
     cdef int learn(self, const double* feedback, bint steady, bint drifting) except -1 nogil:
-        # At `row`. The feedback is the action tried, or -1, then its cost or all the losses.
+        # At `row`. The feedback is -1 and all the losses. For a bandit it is the action tried, its
+        # cost, and how many more times than once the row counts.
         cdef size_t index
         for index in range(self.members.size()):
             if not (drifting if (<GaussianPool>self.members[index]).drift else steady):
                 continue
             if feedback[0] < 0:
                 (<GaussianPool>self.members[index]).charge(self.row.data(), feedback + 1)
-            else:
+                continue
+            for _ in range(1 + <int>min(max(feedback[2], -1.0), MOST_REPEATS)):
                 (<GaussianPool>self.members[index]).charge_tried(
                     self.row.data(), min(<Py_ssize_t>feedback[0], self.scratch.size() - 1),
                     feedback[1], self.scratch.data(),
@@ -414,13 +418,23 @@ cdef class GaussianEnsemble(VotingLane):
     cdef int exchange(self, Memo memo) except -1 nogil:
         return memo.exchange(self.masses.data(), self.masses.size())
 
+    def expected_costs(self):
+        cdef GaussianPool pool
+        for index in range(self.count):
+            pool = <GaussianPool>self.current.members[index]
+            if pool.regresses:
+                return 1 - np.clip(pool.scores, 0, 1)
+
     cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
         cdef double* lesson = self.lesson.data()
         cdef double* kept
         if self.past is not None:
             self.past.reserve(1)
         if feedback.loss == NULL:
-            lesson[0], lesson[1] = feedback.action, feedback.cost
+            lesson[0] = feedback.action
+            lesson[1] = feedback.cost
+            # A pool's step takes no weight, so the row is repeated that often on average.
+            lesson[2] = floor(feedback.weight + keyed_uniform(0, self.rounds, 0)) - 1
         else:
             lesson[0] = -1
             memcpy(lesson + 1, feedback.loss, self.outputs * sizeof(double))
@@ -444,6 +458,7 @@ cdef class GaussianEnsemble(VotingLane):
             switch = min(switch, 1 / (self.rounds + 1.0))
         if feedback.loss == NULL:
             right = 1 - feedback.cost
+            stakes = min(feedback.weight, 4.0)
         else:
             best, least, most = 0, feedback.loss[0], feedback.loss[0]
             for output in range(self.outputs):

@@ -5,13 +5,11 @@ from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
 from stochad._base.types import Floats, Indices, State
-from stochad._core.auto.bands import Bands
 from stochad._core.base.delay import Redundancy
 from stochad._core.base.extras import Extras, ExtrasCursor
 from stochad._core.base.journal import Journal
 from stochad._core.base.lane import Lane, Memo
 from stochad._core.base.lock import Lock
-from stochad._core.base.losses import RoundRandom, TargetLoss
 from stochad._core.base.pending import Pending
 from stochad._core.base.rows import RowCursor, RowReader
 from stochad._core.base.tally import Tally
@@ -81,19 +79,3 @@ class Loop:
         unlabelled: NDArray[np.uint8] | None = None,
         memos: list[Memo | None] | None = None,
     ) -> tuple[Indices, Floats, Floats, Floats, Floats]: ...
-
-class BanditLoop(Loop):
-    def learn_tried(self, action: int, cost: float, probability: float) -> None: ...
-
-@disjoint_base
-class RegressionLoop(Loop):
-    bands: Bands | None
-    def take_quantiles(self) -> Floats: ...
-    @property
-    def low(self) -> float: ...
-    @property
-    def high(self) -> float: ...
-    @property
-    def random(self) -> RoundRandom: ...
-    def __init__(self, key: int, loss: TargetLoss, low: float, high: float) -> None: ...
-    def predict(self) -> float: ...

@@ -20,12 +20,6 @@ class Mixer(Lane):
     ) -> None: ...
 
 @disjoint_base
-class BanditMixer(Mixer): ...
-
-@disjoint_base
-class CentredMixer(Mixer): ...
-
-@disjoint_base
 class ClassMixer(Mixer):
     def __init__(
         self,

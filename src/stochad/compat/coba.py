@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections import deque
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import stochad
 from stochad._base.checks import finite_number, number_range
@@ -21,6 +21,16 @@ _OFFERS_KEPT = 1024
 _LESSONS_KEPT = 10_000
 
 
+class _Lesson(NamedTuple):
+    """A round, kept to teach a learner that takes over."""
+
+    context: Any
+    action: Any
+    reward: float
+    probability: float | None
+    offered: list[Any]
+
+
 class Learner(primitives.Learner):
     """stochad as a coba learner.
 
@@ -31,7 +41,8 @@ class Learner(primitives.Learner):
     Args:
         space: The policies to compete with. By default `stochad.Auto()`.
         seed: Fixes every random choice.
-        reward_range: The least and greatest reward. One outside it is clipped, with a warning.
+        reward_range: The least and greatest reward. One outside it widens the range, and the
+            learner then starts again from the latest 10,000 rounds.
         **options: Other arguments of `stochad.BanditEStochAd`, such as `warm`.
 
     Attributes:
@@ -45,8 +56,6 @@ class Learner(primitives.Learner):
         >>> learner.learner.rounds
         1
     """
-
-    _lessons: deque[tuple[Any, Any, float]] | None = None  # the latest, to teach a recommender
 
     def __init__(
         self,
@@ -63,7 +72,19 @@ class Learner(primitives.Learner):
         self.learner: Any = None
         self._actions: list[Any] = []
         self._offers: deque[tuple[Any, list[Any]]] = deque(maxlen=_OFFERS_KEPT)
+        self._lessons: deque[_Lesson] = deque(maxlen=_LESSONS_KEPT)
         self._early: list[tuple[Any, Any, float, float | None]] = []
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Format 2 kept a round as its context, its action and its loss.
+        low, high = state["_range"]
+        lessons = list(state.get("_lessons") or ())
+        for place, lesson in enumerate(lessons):
+            if not isinstance(lesson, _Lesson):
+                context, action, loss = lesson
+                reward = high - loss * (high - low)
+                lessons[place] = _Lesson(context, action, reward, None, state["_actions"])
+        self.__dict__.update(state, _lessons=deque(lessons, maxlen=_LESSONS_KEPT))
 
     @property
     def params(self) -> dict[str, Any]:
@@ -132,32 +153,49 @@ class Learner(primitives.Learner):
             return
         if self.learner is None:
             self._start_recommending()
-        low, high = self._range
-        if not low <= reward <= high:
-            message = f"rewards outside reward_range=({low:g}, {high:g}) are clipped"
-            warnings.warn(message, stacklevel=1)
-        loss = (high - min(max(reward, low), high)) / (high - low)
-        if not isinstance(self.learner, stochad.Recommender):
-            if action in self._actions or not self._may_recommend():
-                self._teach_bandit(context, action, loss, probability)
-                return
+        is_bandit = not isinstance(self.learner, stochad.Recommender)
+        if is_bandit and action not in self._actions and self._may_recommend():
             self._start_recommending()
-        self._teach_recommender(context, action, loss)
-
-    def _teach_bandit(self, context: Any, action: Any, loss: float, chance: float | None) -> None:
-        ordered = self._offered(context, action)
-        if chance is None:
+            is_bandit = False
+        offered = self._offered(context, action) if is_bandit else self._latest_offer(action)
+        if is_bandit and probability is None:
             message = "logged actions without a probability are taken as drawn uniformly"
             warnings.warn(message, stacklevel=1)
-            chance = 1 / len(ordered)
-        self.learner.learn(self._row(context, ordered), ordered.index(action), loss, chance)
-        if self._may_recommend():
-            self._lessons = self._lessons or deque(maxlen=_LESSONS_KEPT)
-            self._lessons.append((context, action, loss))
+        if not self._range[0] <= reward <= self._range[1]:
+            self._widen_range(reward)
+        lesson = _Lesson(context, action, reward, probability, offered)
+        self._teach(lesson)
+        self._lessons.append(lesson)
 
-    def _teach_recommender(self, context: Any, action: Any, loss: float) -> None:
-        # With no experts it needs neither the probability nor the rest of the offer.
-        self.learner.learn(_features(context), _item(action)[0], 1 - loss, 1.0, _items([action]))
+    def _teach(self, lesson: _Lesson) -> None:
+        context, action, reward, probability, offered = lesson
+        low, high = self._range
+        share = min(max((reward - low) / (high - low), 0), 1)
+        chance = 1 / len(offered) if probability is None else probability
+        if isinstance(self.learner, stochad.Recommender):
+            items = _items(offered)
+            self.learner.learn(_features(context), _item(action)[0], share, chance, items)
+            return
+        self.learner.learn(self._row(context, offered), offered.index(action), 1 - share, chance)
+
+    def _widen_range(self, reward: float) -> None:
+        """Leave as much room again, so that it happens seldom."""
+        low, high = self._range
+        if reward > high:
+            high = reward + (reward - low)
+        else:
+            low = reward - (high - reward)
+        self._range = number_range("the range of the rewards", (low, high))
+        if isinstance(self.learner, stochad.Recommender):
+            self._hand_over(stochad.Recommender(seed=self._options["seed"]))
+        else:
+            actions = len(self._actions)
+            self._hand_over(stochad.BanditEStochAd(self._space, actions, **self._options))
+
+    def _hand_over(self, learner: Any) -> None:
+        self.learner = learner
+        for lesson in self._lessons:
+            self._teach(lesson)
 
     def _may_recommend(self) -> bool:
         """A recommender takes none of a bandit's options, and cannot go on from one by place."""
@@ -165,10 +203,7 @@ class Learner(primitives.Learner):
         return self._space == stochad.Auto() and len(self._options) == 1 and not by_place
 
     def _start_recommending(self) -> None:
-        self.learner = stochad.Recommender(seed=self._options["seed"])
-        for lesson in self._lessons or ():
-            self._teach_recommender(*lesson)
-        self._lessons = None
+        self._hand_over(stochad.Recommender(seed=self._options["seed"]))
         self._learn_early()
 
     def _learn_early(self) -> None:
@@ -187,6 +222,7 @@ class Learner(primitives.Learner):
             self._actions = offered
             self._learn_early()
         if isinstance(self.learner, stochad.Recommender):
+            self._offers.appendleft((context, offered))
             return offered
         if len(offered) == len(self._actions) and all(one in offered for one in self._actions):
             offered = [offered[offered.index(action)] for action in self._actions]
@@ -209,6 +245,11 @@ class Learner(primitives.Learner):
         if action in self._actions:
             return self._actions
         raise ValueError(f"{action!r} was not offered to this learner; call predict or score first")
+
+    def _latest_offer(self, action: Any) -> list[Any]:
+        """A recommender can do without the offer, which a log does not give."""
+        latest = self._offers[0][1] if self._offers else []
+        return latest if _item(action)[0] in _items(latest) else [action]
 
     def _row(self, context: Any, ordered: list[Any]) -> Any:
         cells = _features(context)

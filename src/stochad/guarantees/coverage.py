@@ -3,7 +3,7 @@
 import math
 
 from stochad import bounds
-from stochad._core.loop import RegressionLoop
+from stochad._core.regression_loop import RegressionLoop
 
 
 def coverage_claim(loop: RegressionLoop, levels: int) -> str:

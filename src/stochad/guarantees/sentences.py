@@ -150,7 +150,7 @@ def _overhead(lineup: Lineup) -> str:
             "loss, in expectation"
         )
     return (
-        f"sqrt(m n) + 2 sqrt(n (4 + 3 m ln {size})) + 3 m eta n in expectation, for m actions and "
+        f"sqrt(m n) + 2 sqrt(n (4 + 3 m ln {size})) + 15 m eta n in expectation, for m actions and "
         "the cold lane's mean rate eta, if each draw gets its feedback before the next"
     )
 

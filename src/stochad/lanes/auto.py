@@ -8,7 +8,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 from stochad._base.types import Floats, State
-from stochad._core.auto.lanes import AutoBanditLane, AutoClassifierLane
+from stochad._core.auto.actions import AutoBanditLane
+from stochad._core.auto.classes import AutoClassifierLane
 from stochad._core.auto.targets import AutoRegressorLane, LastTargetLane
 from stochad._core.auto.times import TimePartsLane
 from stochad._core.base.lane import NearUniformLane

@@ -185,6 +185,7 @@ TABLE: ParameterTable = [
     ("tracking_delays", 4.0, RATIO, TUNED),  # with this many delays more
     # Bandits.
     ("gamma_scale", 10.0, RATIO, TUNED),  # how fast inverse gap weighting stops exploring
-    ("least_tries", 10, ROUNDS, TUNED),  # of an action, before it may be all but given up
-    ("optimism", 2.5, DEVIATIONS, TUNED),  # standard errors taken off an action's estimate
+    ("action_cuts", 2**12, CELLS, TUNED),  # of a column, in all the actions' additive models
+    ("optimism", 1.5, DEVIATIONS, TUNED),  # standard errors taken off an action's estimate,
+    ("local_optimism", 1.25, DEVIATIONS, TUNED),  # and those of its linear model at the row
 ]

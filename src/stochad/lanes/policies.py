@@ -27,20 +27,21 @@ class PolicyMix:
         weights[0] *= OWN_PRIOR
         return weights / weights.sum()
 
-    def advice(self, own: list[float], x: Any, items: Any, ids: list[Hashable]) -> Floats:
-        """One row for each policy, the recommender's first."""
-        rows = [own]
+    def advice(self, x: Any, items: Any, ids: list[Hashable]) -> list[list[float]]:
+        """Each expert's chance of each item."""
+        rows = []
         for number, expert in enumerate(self.experts):
             said = expert(x, items)
             chances = chances_of(said, f"expert {number}")
             if stranger := [item for item in chances.keys() - set(ids) if chances[item]]:
                 raise ValueError(f"expert {number} chose {stranger[0]!r}, which was not offered")
             rows.append([chances.get(item, 0.0) for item in ids])
-        return np.array(rows)
+        return rows
 
     def update(
         self, advice: Floats, expected: list[float], place: int, reward: float, probability: float
     ) -> None:
+        """`advice` has a row for each policy, the recommender's first."""
         # The added chance keeps one unlikely row from deciding the weights (Neu, 2015).
         surprise = (reward - expected[place]) / (probability + 0.01 / len(expected))
         earned, weights = advice @ expected + advice[:, place] * surprise, self.weights()

@@ -143,6 +143,23 @@ class BanditEStochAd(DiscreteLearner[ActionPredictor], saved_as="BanditEStochAd"
         """
         return self._predictor.policy(x)
 
+    def scores(self, x: Any) -> Floats:
+        """The loss that each action is expected to have at `x`.
+
+        `Auto` and the default `Halfspaces` have a model of it. Any other space gives the action's
+        mean loss in the rounds when its policy liked the action about as much as here.
+
+        Args:
+            x: One row: a sequence, a dict, or a single cell.
+
+        Returns:
+            A number for each of `actions`, in the units of `loss_range`.
+
+        Raises:
+            ValueError: The row is not valid.
+        """
+        return self._predictor.scores(x)
+
     def choose(self, x: Any) -> tuple[Any, float]:
         """A fresh draw from the policy, and the probability with which it was drawn.
 

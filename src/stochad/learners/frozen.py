@@ -197,6 +197,33 @@ class FrozenModel(Saveable, draws.Drawing, saved_as="FrozenModel"):
             return self._ask(lambda predictor: predictor.choose(x, items))
         return self._ask(lambda predictor: predictor.choose(x))
 
+    def scores(self, x: Any, items: Any = None) -> Floats:
+        """Give a bandit's expected losses, or a recommender's expected rewards.
+
+        Args:
+            x: The row.
+            items: For a recommender, the offer.
+
+        Returns:
+            A number for each action or item.
+        """
+        if isinstance(self._first, ItemPredictor):
+            return self._ask(lambda predictor: predictor.scores(x, items))
+        return self._ask(lambda predictor: predictor.scores(x))
+
+    def choose_page(self, x: Any, items: Any, size: int) -> tuple[list[Any], Floats]:
+        """Draw a recommender's page of distinct items.
+
+        Args:
+            x: The row.
+            items: The offer.
+            size: The positions on the page.
+
+        Returns:
+            The ids by position, and the chance that each had of being there.
+        """
+        return self._ask(lambda predictor: predictor.choose_page(x, items, size))
+
     def predict_many(self, X: Any) -> NDArray[Any]:
         """Call `predict` on each row.
 
@@ -271,10 +298,6 @@ class FrozenModel(Saveable, draws.Drawing, saved_as="FrozenModel"):
             The predictions and any forecasts, and a decision for each row.
         """
         return self._ask(lambda predictor: predictor.decide_many(X))
-
-    def policy_many(self, X: Any) -> Floats:
-        """For `evaluate`: `policy` for each row."""
-        return self._ask(lambda predictor: predictor.policy_many(X))
 
     def supplied_objects(self) -> dict[str, Any]:
         return self._supplied

@@ -10,10 +10,13 @@ import numpy as np
 from stochad._base.checks import number_range, whole_number
 from stochad._base.limits import MOST_ROUNDS
 from stochad._base.types import Floats, State
+from stochad._core.auto.exploring import Ranking
+from stochad._core.auto.pages import Pages
 from stochad._core.auto.recommender import RewardModel, draw
 from stochad._core.base.lock import Lock
+from stochad._core.base.logs import Stretches
 from stochad.checkpoint.names import passed_again
-from stochad.data.offers import encoded, offered_ids
+from stochad.data.offers import check_page_size, encoded, offered_ids, places_of
 from stochad.data.schema import Schema
 from stochad.lanes import auto_parameters
 from stochad.lanes.parameters import (
@@ -34,12 +37,14 @@ TABLE: ParameterTable = [
     ("term_prior", 0.2, VARIANCE, TUNED),  # of a feature's weight
     ("product_prior", 0.1, VARIANCE, TUNED),  # of a context's feature times an item's
     ("id_product_prior", 0.3, VARIANCE, TUNED),  # of a context's feature times an id
+    ("position_prior", 0.5, VARIANCE, TUNED),  # of a position's log odds, beside the first's
     ("slow_drift", 1e-6, SHARE, TUNED),  # of the prior, regained at each use in two models,
     ("fast_drift", 2e-3, SHARE, TUNED),  # and in the other two
     ("switch_chance", 1e-4, SHARE, TUNED),  # each round, that another model becomes the best
     ("optimism", 1.0, DEVIATIONS, TUNED),  # added to an item's own log odds
     ("gamma_scale", 3.0, RATIO, TUNED),  # how fast inverse gap weighting stops exploring
 ]
+COMPARISON_PERIOD = 16  # rewards, between those whose whole offer is scored again
 
 
 class ItemPredictor:
@@ -66,11 +71,39 @@ class ItemPredictor:
     def __repr__(self) -> str:
         return f"Recommender after {self.rounds:,} rounds"
 
+    @property
+    def stretches(self) -> Stretches:
+        return self.model.stretches
+
+    def _ranking(self, x: Any, items: Any, ids: list[Hashable]) -> Ranking:
+        return self.model.rank(encoded(self.schema, x, ids, items))
+
     def _policy(self, x: Any, items: Any, ids: list[Hashable]) -> list[float]:
-        own = self.model.policy(encoded(self.schema, x, ids, items))[0]
+        own = self._ranking(x, items, ids).policy()
         if not self.mix.experts:
             return own
-        return np.minimum(self.mix.weights() @ self.mix.advice(own, x, items, ids), 1).tolist()
+        advice = np.array([own, *self.mix.advice(x, items, ids)])
+        return np.minimum(self.mix.weights() @ advice, 1).tolist()
+
+    def _pages(
+        self, ranking: Ranking, x: Any, items: Any, ids: list[Hashable], size: int
+    ) -> list[Pages]:
+        """Those of each policy in the mix. An expert's choices lead its page."""
+        effects = self.model.position_effects(size)
+        rankings = [ranking, *map(ranking.led_by, self.mix.advice(x, items, ids))]
+        return [Pages(one, effects) for one in rankings]
+
+    def _page_chances(self, pages: list[Pages], places: list[int]) -> list[float]:
+        if not self.mix.experts:
+            return pages[0].chances(places)
+        chances = self.mix.weights() @ np.array([one.chances(places) for one in pages])
+        return np.minimum(chances, 1).tolist()
+
+    def scores(self, x: Any, items: Any) -> Floats:
+        low, high = self.reward_range
+        with self.lock:
+            shares = self._ranking(x, items, offered_ids(items)).estimates
+        return low + (high - low) * np.array(shares)
 
     def policy(self, x: Any, items: Any) -> Floats:
         with self.lock:
@@ -83,6 +116,78 @@ class ItemPredictor:
             place = draw(chances, self._key, self.rounds, self.draws)
             self.draws += 1
             return ids[place], chances[place]
+
+    def choose_page(self, x: Any, items: Any, size: int) -> tuple[list[Any], Floats]:
+        ids = offered_ids(items)
+        size = whole_number("size", size, 1)
+        check_page_size(size, len(ids))
+        if size == 1:
+            item, probability = self.choose(x, items)
+            return [item], np.array([probability])
+        with self.lock:
+            pages = self._pages(self._ranking(x, items, ids), x, items, ids, size)
+            when = self._key, self.rounds, self.draws
+            policy = draw(self.mix.weights().tolist(), *when) if self.mix.experts else 0
+            places = pages[policy].draw(*when)
+            self.draws += 1
+            return [ids[place] for place in places], np.array(self._page_chances(pages, places))
+
+    def view_of(self, x: Any, items: Any, page: list[Any]) -> tuple[list[float], int, list[int]]:
+        """The chance of each item at its position, and marks of the context and of the items."""
+        ids = offered_ids(items)
+        places = places_of(page, ids)
+        with self.lock:
+            rows = encoded(self.schema, x, ids, items)
+            chances = self._advice(self.model.rank(rows), x, items, ids, len(places))
+            own = [
+                min(float(self.mix.weights() @ advice[:, place]), 1.0)
+                for advice, place in zip(chances, places, strict=True)
+            ]
+        return own, rows.context_mark(), [rows.item_mark(place) for place in places]
+
+    def _advice(
+        self, ranking: Ranking, x: Any, items: Any, ids: list[Hashable], size: int
+    ) -> Floats:
+        """Each item's chance, with shape (positions, policies, items)."""
+        if size == 1:
+            return np.array([[ranking.policy(), *self.mix.advice(x, items, ids)]])
+        pages = self._pages(ranking, x, items, ids, size)
+        return np.array([[one.at_position(position) for one in pages] for position in range(size)])
+
+    def learn(
+        self, x: Any, items: Any, page: list[Any], rewards: list[float], chances: list[float]
+    ) -> None:
+        """`rewards` are scaled to [0, 1]."""
+        ids = offered_ids(items)
+        places = places_of(page, ids)
+        with self.lock:
+            shown = encoded(self.schema, x, [ids[place] for place in places], items)
+            # Scoring the offer costs far more than learning, so it is mostly left out.
+            is_due = self.rounds // len(places) % COMPARISON_PERIOD == 0
+            if is_due or self.mix.experts:
+                self._judge_policies(x, items, ids, places, rewards, chances)
+            self.model.learn(shown, rewards, chances)
+            self.draws = 0
+
+    def _judge_policies(
+        self,
+        x: Any,
+        items: Any,
+        ids: list[Hashable],
+        places: list[int],
+        rewards: list[float],
+        chances: list[float],
+    ) -> None:
+        """Note how like its own the logger's policy is, and what each in the mix has earned."""
+        ranking = self._ranking(x, items, ids)
+        weights = self.mix.weights()
+        by_position = self._advice(ranking, x, items, ids, len(places))
+        for advice, place, reward, chance in zip(
+            by_position, places, rewards, chances, strict=True
+        ):
+            self.model.compare(weights @ advice[:, place], chance)
+            if self.mix.experts:
+                self.mix.update(advice, ranking.estimates, place, reward, chance)
 
     def draw_from(self, key: int) -> None:
         self._key = key

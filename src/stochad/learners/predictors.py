@@ -14,10 +14,13 @@ from stochad._base.limits import MOST_ROUNDS
 from stochad._base.seeds import BANDS_STREAM
 from stochad._base.types import Floats, Indices, State
 from stochad._core.auto.bands import Bands
+from stochad._core.bandit_loop import BanditLoop
 from stochad._core.base.lane import Memo
+from stochad._core.base.logs import Stretches
 from stochad._core.base.pending import fingerprints
 from stochad._core.base.tally import Tally
-from stochad._core.loop import BanditLoop, Loop, RegressionLoop
+from stochad._core.loop import Loop
+from stochad._core.regression_loop import RegressionLoop
 from stochad.checkpoint.names import restored_names, stored_names
 from stochad.data.ids import hashed_ids
 from stochad.data.labels import Labels
@@ -280,7 +283,7 @@ class ActionPredictor(DiscretePredictor):
     ) -> None:
         self.labels = Labels.declared("actions", actions, "action")
         self.range = LossRange.declared(loss_range)
-        super().__init__(settings, BanditLoop(key), experts)
+        super().__init__(settings, BanditLoop(key, len(self.labels)), experts)
 
     @property
     def actions(self) -> tuple[Hashable, ...]:
@@ -300,6 +303,33 @@ class ActionPredictor(DiscretePredictor):
         with self.lock:
             self.load_row(x)
             return np.minimum(self.loop.policy(), 1)
+
+    def scores(self, x: Any) -> Floats:
+        with self.lock:
+            self.load_row(x)
+            return self.range.unscaled(self.loop.expected_costs())
+
+    @property
+    def stretches(self) -> Stretches:
+        return self.loop.stretches
+
+    def view_of(self, X: Any) -> tuple[Floats, NDArray[np.uint64]]:
+        """The policy at each row, and the row's fingerprint."""
+        with self.lock:
+            batch = self.read_table(X, learning=False)
+            policies = self.answers(batch, drawing=False).policies
+        return policies, fingerprints(batch.table, batch.extras)
+
+    def frozen_parts(self) -> tuple[State, State]:
+        state, lane = super().frozen_parts()
+        with self.lock:
+            return state, lane | {"record": self.loop.frozen_record()}
+
+    @classmethod
+    def frozen(cls, state: State, lane: State, rounds: int, supplied: Mapping[str, Any]) -> Self:
+        predictor = super().frozen(state, lane, rounds, supplied)
+        predictor.loop.restore_record(lane["record"])
+        return predictor
 
     def choose(self, x: Any) -> tuple[Any, float]:
         with self.lock:

@@ -2,22 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from stochad._base import draws
-from stochad._base.checks import as_number, plain
 from stochad._base.seeds import Seed, key_from
 from stochad._base.types import Floats, State
 from stochad.checkpoint import Saveable
-from stochad.data.offers import encoded, offered_ids
+from stochad.data.offers import by_position, checked_probability, scaled_reward
 from stochad.data.schema import Schema
 from stochad.learners.frozen import FrozenModel
 from stochad.learners.items import ItemPredictor
 
 
 class Recommender(Saveable, draws.Drawing, saved_as="Recommender"):
-    """Chooses one of the items on offer, and learns from its reward.
+    """Chooses one of the items on offer, or a page of them, and learns from the rewards.
 
     One model predicts reward from the context, the item's id and features, and their products, so
     a new item starts from what is known of items like it. Features may be any cells that `Auto`
@@ -89,6 +88,21 @@ class Recommender(Saveable, draws.Drawing, saved_as="Recommender"):
         """
         return self._predictor.policy(x, items)
 
+    def scores(self, x: Any, items: Any) -> Floats:
+        """The reward that each item is expected to earn, alone or first on a page.
+
+        Args:
+            x: The context: a dict, a sequence, one cell or None.
+            items: A list of ids, or a dict from id to a row of features.
+
+        Returns:
+            A number for each item, in the order of the offer. Nothing is added for exploring.
+
+        Raises:
+            ValueError: The offer is empty, too large or repeats an id, or a cell is not valid.
+        """
+        return self._predictor.scores(x, items)
+
     def choose(self, x: Any, items: Any) -> tuple[Any, float]:
         """Draw an item to show.
 
@@ -117,26 +131,45 @@ class Recommender(Saveable, draws.Drawing, saved_as="Recommender"):
         Raises:
             ValueError: An argument is not valid, or the item was not offered. Nothing has changed.
         """
-        predictor, ids = self._predictor, offered_ids(items)
-        low, high = predictor.reward_range
-        number, chance = as_number(reward), as_number(probability)
-        if not isinstance(item, Hashable) or item not in ids:
-            raise ValueError(f"the item {plain(item)!r} was not among those offered")
-        if number is None or not low <= number <= high:
-            raise ValueError(
-                f"the reward is {plain(reward)!r}, not in [{low:g}, {high:g}]; see reward_range="
-            )
-        if chance is None or not 0 < chance <= 1:
-            raise ValueError(f"the probability is {plain(probability)!r}; it must be in (0, 1]")
-        place, scaled = ids.index(item), (number - low) / (high - low)
-        with predictor.lock:
-            shown = encoded(self.schema, x, [ids[place]], items)
-            if predictor.mix.experts:
-                own, expected = predictor.model.policy(encoded(self.schema, x, ids, items))
-                advice = predictor.mix.advice(own, x, items, ids)
-                predictor.mix.update(advice, expected, place, scaled, chance)
-            predictor.model.learn(shown, scaled)
-            predictor.draws = 0
+        self.learn_page(x, [item], [reward], [probability], items)
+
+    def choose_page(self, x: Any, items: Any, size: int) -> tuple[list[Any], Floats]:
+        """Draw a page of distinct items, from one scoring of the offer.
+
+        Args:
+            x: The context: a dict, a sequence, one cell or None.
+            items: A list of ids, or a dict from id to a row of features.
+            size: The positions on the page, at most 100.
+
+        Returns:
+            The ids by position, and an array of shape (size,): the true chance that each item had
+            of being at its position, whatever else was on the page.
+
+        Raises:
+            ValueError: The page is larger than the offer, or an argument is not valid.
+        """
+        return self._predictor.choose_page(x, items, size)
+
+    def learn_page(self, x: Any, page: Any, rewards: Any, probabilities: Any, items: Any) -> None:
+        """Learn a page's rewards, and what each position adds to them. Each counts as a round.
+
+        Args:
+            x: The context in which the page was shown.
+            page: Its ids, by position.
+            rewards: What each position earned, within `reward_range`.
+            probabilities: The chance that each item had of being at its position, above 0.
+            items: The offer that it was chosen from.
+
+        Raises:
+            ValueError: The rewards or probabilities do not fit the page, an item is on it twice or
+                was not offered, or an argument is not valid. Nothing has changed.
+        """
+        page = by_position("page", page)
+        rewards = by_position("rewards", rewards, len(page))
+        probabilities = by_position("probabilities", probabilities, len(page))
+        low, high = self.reward_range
+        scaled = [scaled_reward(reward, low, high) for reward in rewards]
+        self._predictor.learn(x, items, page, scaled, list(map(checked_probability, probabilities)))
 
     def guarantee(self) -> str:
         """Say what is proved, and what is only measured.
@@ -173,7 +206,7 @@ class Recommender(Saveable, draws.Drawing, saved_as="Recommender"):
             seed: Fixes the model's draws. With None, each process makes its own.
 
         Returns:
-            A model with `choose`, `policy` and `save`.
+            A model with `choose`, `choose_page`, `policy`, `scores` and `save`.
 
         Raises:
             ValueError: Nothing has been learned, or it mixes in your own policies.

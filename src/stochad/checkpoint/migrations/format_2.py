@@ -27,6 +27,7 @@ OLD_RULES = [
 ]
 FAR_BEHIND = 45  # temperatures; a lane with this lag has under 1e-19 of the weight
 LEAST_TRUST = 1e-100
+NEW_PARTS: dict[str, State] = {REGRESSOR: {"bands": None}, BANDIT: {"record": None}}
 
 
 def upgrade(file: State) -> None:
@@ -38,21 +39,31 @@ def upgrade(file: State) -> None:
             _upgrade_frozen(model, run)
         else:
             model["learner"]["schema"] = empty_schema("plain")
+            _upgrade_reward_model(model["learner"])
         learner["model"] = checkpoint_file.packed(model)
     elif kind in WITH_LANES:
         if learner["lane"] is not None:
             learner["lane"] = _upgraded_lane(kind, learner, learner["lane"])
         _upgrade_learner(learner, run)
-        loop = _loop_out_of(learner) | ({"bands": None} if kind == REGRESSOR else {})
+        loop = _loop_out_of(learner) | NEW_PARTS.get(kind, {})
         file["learner"] = {"predictor": learner, "loop": loop, "is_seeded": True}
     elif kind == "Recommender":
         learner["schema"] = empty_schema("plain")
         stacks.count_as_common(learner["model"]["table"])
+        _upgrade_reward_model(learner)
         file["learner"] = {"predictor": learner, "is_seeded": True}
     elif kind == "Exp4":
         learner["is_seeded"] = True
     if run is not None:
         _upgrade_run(run)
+
+
+def _upgrade_reward_model(recommender: State) -> None:
+    """It goes on with the declared range as its frame, and hopes as much of every item."""
+    model = recommender["model"]
+    model.update(doubts=None, weights=None, stretches=None, offset=np.array(0.0))
+    model.update(dispersion=np.full(2, model["noise"]), frame=np.array([0, 1, 0.5]))
+    model["optimism"] = np.full(2, recommender["parameters"]["optimism"], float)
 
 
 def _loop_out_of(learner: State) -> State:
@@ -66,6 +77,8 @@ def _upgrade_run(run: State) -> None:
     """What it said of columns is now in the schema."""
     del run["kinds"], run["layout"]["kinds"], run["layout"]["decimal"]
     run["settings"]["date_order"] = None
+    if "sums" in run["scores"] and "running" in run["scores"]:  # it learned from a log
+        run["scores"]["sums"]["untried"] = None
     run["files"] = [[0, converted.MARK + digest] for digest in run["files"]]
     run["position"]["digest"] = converted.MARK + run["position"]["digest"]
 
@@ -83,7 +96,7 @@ def _upgrade_frozen(model: State, run: State | None) -> None:
     else:
         _upgrade_cold(lane)
         member = 0
-    model["lane"] = {"member": member, "state": lane}
+    model["lane"] = {"member": member, "state": lane, "record": None}
     _upgrade_learner(learner, run)
     loop = _loop_out_of(learner)
     learner.update(key=loop["key"], draws=loop["draws"])
@@ -106,6 +119,7 @@ def _upgrade_learner(learner: State, run: State | None) -> None:
     if "targets" in learner:
         learner["levels"] = []
     if space_name(learner) == "Auto":
+        parameters["action_cuts"] = 2**30  # each action had its own
         parameters["spread_recent_trees"] = parameters.get("recent_trees", 3)
         retired = [name for name in parameters if name.startswith("boosted_")]
         for name in [*OLD_RULES, *retired]:
@@ -142,7 +156,7 @@ def _join_recipe(kind: str, mix: State, recipe_lanes: int, count: int) -> None:
     else:
         inner = _mix_of_one(kind, mix["lanes"][1], mix["rounds"], 0)
         _add_lanes(inner, 1, count)
-        mix["lanes"][1] = inner | {"usual_cost": np.array(0.5)}
+        mix["lanes"][1] = inner
 
 
 def _upgrade_cold(cold: State) -> None:
@@ -164,6 +178,8 @@ def _mix_of_one(kind: str, lane: State, rounds: int, outputs: int) -> State:
     # The new lanes start sqrt(rounds) behind, so that no short run of luck can unseat it.
     temperature = np.array(math.sqrt(rounds) / FAR_BEHIND)
     mix = {"lanes": [lane], "rounds": rounds, "temperature": temperature, "lags": np.zeros(1)}
+    if kind == BANDIT:
+        mix["costs"] = np.array([0.5, 0.25])
     if kind == CLASSIFIER:
         mix.update(trust=np.ones(1), dilution=np.zeros(1), seen=np.zeros(outputs))
         mix.update(labels=np.array([0.0, 1.0]), resting=np.zeros(0, np.int32), spell=1)
@@ -180,6 +196,8 @@ def _upgrade_mix(kind: str, mix: State, main_prior: int) -> None:
         mix["signs"] = others["signs"] = 3  # either may have come
     else:
         _set_temperature(mix, main_prior + len(mix["lanes"]) - 1)
+    if kind == BANDIT:
+        mix["costs"] = np.array([0.5, 0.25])
     if kind == CLASSIFIER:
         mix["resting"] = np.array([0] if mix["resting"] else [], np.int32)  # the lanes' places
 
@@ -227,9 +245,15 @@ def _upgrade_auto(kind: str, learner: State, main: State) -> None:
     if kind == CLASSIFIER:
         main["stack"] = stacks.of_classes(main)
     elif kind == BANDIT:
-        main["models"] = [stacks.of_targets(model, 12) for model in main["models"]]
+        models = [stacks.of_targets(model, 12) for model in main["models"]]
+        main["models"] = [model if model["seen"] else None for model in models]
         main.setdefault("lateness", np.array(0.0))  # a frozen one had none
-        main["retries"] = False
+        optimism = learner["settings"]["parameters"].get("optimism", 2.5)
+        main.update(optimism=np.array([optimism, 0.0]), untried_hope=np.array(1.0))
+        tries = sum(model["seen"] for model in models)
+        errors = sum(model["seen"] * model["misses"][0, 0] for model in models)
+        noise = np.array(max(errors / max(tries, 1), 1e-12))
+        main.update(doubts=None, noise=noise, lead=np.array(0.0))
     else:
         main["model"] = stacks.of_targets(main["model"], 13)
         main.update(bias=np.array(0.0), signs=_signs_in(*main["range"]))

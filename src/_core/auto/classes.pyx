@@ -1,18 +1,15 @@
-"""Auto's lanes for classes and for bandit feedback."""
+"""Auto's lane for classes."""
 
 cimport cython
-from cpython.object cimport PyObject
-from libc.math cimport sqrt
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
-from libcpp.vector cimport vector
 
 from stochad._core.auto.parameters cimport Parameters, as_struct
 from stochad._core.auto.source cimport Lesson
-from stochad._core.auto.stacking cimport ClassStack, TargetStack
+from stochad._core.auto.stacking cimport ClassStack
 from stochad._core.base.extras cimport ExtrasCursor
-from stochad._core.base.lane cimport Feedback, Lane, Memo, VotingLane
-from stochad._core.base.random cimport keyed_uniform, pick, scramble
+from stochad._core.base.lane cimport Feedback, Memo, VotingLane
+from stochad._core.base.random cimport keyed_uniform, pick
 
 import numpy as np
 
@@ -169,100 +166,3 @@ cdef class AutoClassifierLane(VotingLane):
         self.stack.restore(state["stack"])
         self.labelled = state["labelled"] is True
         self.stakes = saved_between(state, "stakes", 0, self.outputs)
-
-
-@cython.final
-cdef class AutoBanditLane(Lane):
-    """Models each action's loss, and explores by inverse gap weighting (Foster and Rakhlin, 2020).
-
-    The models need no probabilities, so feedback may be late or come from any policy. While most
-    of it is, they leave out their fleeting sources, which would look better than they are.
-    """
-
-    lists_parts = True
-
-    cdef Parameters params
-    cdef list models
-    cdef vector[PyObject*] members
-    cdef double lateness  # the recent share of feedback that was not for the policy of its round
-    cdef bint retries     # False while one from an earlier format answers as it did
-
-    def __init__(self, width, extras, actions, history, seed, params):
-        self.params = as_struct(params)
-        super().__init__(width, actions)
-        self.models = [
-            rosters.action_stack(width, extras, actions, history, scramble(seed ^ action), params)
-            for action in range(actions)
-        ]
-        for model in self.models:
-            self.members.push_back(<PyObject*>model)
-
-    cdef int distribution(self, const double* x, double* out) except -1 nogil:
-        cdef Py_ssize_t action, best = 0
-        cdef int64_t tried, rounds = 0
-        cdef double least, noise = 0, rest = 1
-        for action in range(self.outputs):
-            tried = (<TargetStack>self.members[action]).scene.seen
-            rounds += tried
-            noise += tried * (<TargetStack>self.members[action]).miss.typical
-        # Gaps count in units of the models' errors, so the scale of the losses does not matter.
-        noise = max(noise / max(rounds, 1), 1e-12)
-        for action in range(self.outputs):
-            tried = (<TargetStack>self.members[action]).scene.seen
-            out[action] = min(max((<TargetStack>self.members[action]).predict(x), 0.0), 1.0)
-            out[action] = out[action] - self.params.optimism * noise / sqrt(tried) if tried else -1
-            if out[action] < out[best]:
-                best = action
-        least = out[best]
-        cdef double gamma = self.params.gamma_scale * sqrt(<double>self.outputs * rounds) / noise
-        # A few unlucky tries, all alike, show no noise, and would shut an action out for good.
-        cdef double floor = self.retries / (self.outputs + sqrt(<double>self.outputs * rounds))
-        for action in range(self.outputs):
-            if action != best:
-                out[action] = 1 / (self.outputs + gamma * (out[action] - least))
-                if (<TargetStack>self.members[action]).scene.seen < self.params.least_tries:
-                    out[action] = max(out[action], floor)
-                rest -= out[action]
-        out[best] = rest
-        return 0
-
-    cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
-        cdef Py_ssize_t action
-        (<TargetStack>self.members[feedback.action]).learn(x, feedback.cost, 1, 1)
-        self.retries = True
-        self.lateness += ((not feedback.scored) - self.lateness) / self.params.robust_memory
-        for action in range(self.outputs):
-            (<TargetStack>self.members[action]).steady = self.lateness > 0.5
-        return 0
-
-    def grow(self, width, outputs):
-        if outputs != self.outputs:
-            raise ValueError("a bandit's actions are fixed")
-        for model in self.models:
-            model.grow(width, 1)
-        super().grow(width, outputs)
-
-    def leaders(self, count, columns, classes):
-        cdef TargetStack model
-        tries = [model.scene.seen + 1 for model in self.models]
-        found = []
-        for action, tried, model in zip(classes, tries, self.models):
-            found += [
-                (share * tried / sum(tries), f"for action {action}, {words}")
-                for share, words in model.leaders(columns)
-            ]
-        return sorted(found, key=lambda pair: -pair[0])[:count]
-
-    def state(self):
-        models = [model.state() for model in self.models]
-        return {"models": models, "lateness": np.array(self.lateness), "retries": self.retries}
-
-    def frozen_state(self):
-        models = [model.frozen_state() for model in self.models]
-        return {"models": models, "lateness": np.array(0.0), "retries": False}
-
-    def restore(self, state):
-        for model, saved in zip(self.models, state["models"], strict=True):
-            model.restore(saved)
-        self.lateness = saved_between(state, "lateness", 0, 1)
-        self.retries = state["retries"] is True

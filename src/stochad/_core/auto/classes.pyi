@@ -3,7 +3,7 @@ from typing import final
 from stochad._base.types import Floats, Indices
 from stochad._core.auto.stacking import ClassStack
 from stochad._core.base.extras import ExtrasCursor
-from stochad._core.base.lane import Lane, VotingLane
+from stochad._core.base.lane import VotingLane
 
 @final
 class AutoClassifierLane(VotingLane):
@@ -25,15 +25,3 @@ class AutoClassifierLane(VotingLane):
     ) -> None: ...
     @property
     def stack(self) -> ClassStack: ...
-
-@final
-class AutoBanditLane(Lane):
-    def __init__(
-        self,
-        width: int,
-        extras: ExtrasCursor,
-        actions: int,
-        history: int,
-        seed: int,
-        params: dict[str, float],
-    ) -> None: ...

@@ -1,0 +1,11 @@
+from typing_extensions import disjoint_base
+
+from stochad._core.mixers import Mixer
+
+@disjoint_base
+class TriesMixer(Mixer): ...
+
+@disjoint_base
+class BanditMixer(TriesMixer): ...
+
+class CentredMixer(TriesMixer): ...

@@ -1,0 +1,19 @@
+from typing_extensions import disjoint_base
+
+from stochad._base.types import Floats
+from stochad._core.auto.bands import Bands
+from stochad._core.base.losses import RoundRandom, TargetLoss
+from stochad._core.loop import Loop
+
+@disjoint_base
+class RegressionLoop(Loop):
+    bands: Bands | None
+    def take_quantiles(self) -> Floats: ...
+    @property
+    def low(self) -> float: ...
+    @property
+    def high(self) -> float: ...
+    @property
+    def random(self) -> RoundRandom: ...
+    def __init__(self, key: int, loss: TargetLoss, low: float, high: float) -> None: ...
+    def predict(self) -> float: ...
