@@ -98,3 +98,65 @@ def test_a_bad_log_is_refused(changes, words):
     log = {"X": None, "actions": ["a", "b"], "rewards": [0, 1], "probabilities": [0.5, 0.5]}
     with pytest.raises(ValueError, match=words):
         sa.evaluate(**{"policy": sa.Recommender()} | log | changes)
+
+
+def random_log(rng, rows, width):
+    X = rng.normal(size=(rows, width)) if width else np.zeros((rows, 1))
+    return X, rng.integers(4, size=rows), 1.0 * (rng.random(rows) < 0.2), np.full(rows, 0.25)
+
+
+def trained_on(log, kind):
+    learner = sa.BanditEStochAd(actions=4, seed=0) if kind == "bandit" else sa.Recommender(seed=0)
+    for x, action, click, chance in zip(*log, strict=True):
+        if kind == "bandit":
+            learner.learn(x, action, 1 - click, chance)
+        else:
+            learner.learn(x, action, click, chance, range(4))
+    return learner
+
+
+@pytest.mark.parametrize("kind", ["bandit", "recommender"])
+@pytest.mark.parametrize("width", [0, 3])
+def test_rows_that_the_policy_learned_are_left_out(kind, width, rng):
+    log = random_log(rng, 3000, width)
+    learner = trained_on([column[1000:2005] for column in log], kind)
+    for policy in (learner, pickle.loads(pickle.dumps(learner.freeze()))):
+        assert sa.evaluate(policy, *log).learned_rows == 1005
+        with pytest.raises(ValueError, match="learned this log"):
+            sa.evaluate(policy, *(column[1203:1711] for column in log))
+        # Without features every fresh row equals many learned ones.
+        assert sa.evaluate(policy, *random_log(rng, 3000, width)).learned_rows == 0
+
+
+def test_a_long_log_is_known_by_a_bounded_set_of_fingerprints(rng):
+    log = random_log(rng, 61_000, 1)
+    learner = trained_on([column[:60_000] for column in log], "recommender")
+    assert len(learner.saved_state()["predictor"]["model"]["stretches"]["stretches"]) <= 1025
+    assert sa.evaluate(learner, *(column[58_000:] for column in log)).learned_rows == 2000
+
+
+def test_a_log_without_chance_or_context_is_never_taken_for_a_learned_one():
+    log = np.zeros((500, 1)), np.zeros(500, int), np.zeros(500), np.ones(500)
+    assert sa.evaluate(trained_on(log, "recommender"), *log).learned_rows == 0
+
+
+def test_probabilities_that_the_counts_belie_support_no_interval(rng):
+    actions = rng.random(5000) < 0.8
+    with pytest.warns(UserWarning, match="at least 1.6 times as often"):
+        estimate = sa.evaluate(lambda x: False, None, actions, ~actions, np.full(5000, 0.5))
+    assert (estimate.low, estimate.high) == (0, 1)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_the_interval_allows_for_heavy_rows_that_the_log_happens_to_lack(rng):
+    covered = []
+    for _ in range(100):
+        is_rare = rng.random(3000) < 0.03
+        chance = np.where(is_rare, 0.004, 0.5)
+        is_b = rng.random(3000) < chance
+        rewards = rng.random(3000) < np.where(is_rare & is_b, 0.9, 0.05)
+        sums = LogSums(0, 1)
+        sums.add(1.0 * is_b, np.where(is_b, chance, 1 - chance), 1.0 * rewards)
+        estimate = sums.estimate(0.05)
+        covered.append(estimate.low <= 0.03 * 0.9 + 0.97 * 0.05 <= estimate.high)
+    assert np.mean(covered) >= 0.93

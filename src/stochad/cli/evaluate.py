@@ -7,6 +7,8 @@ import sys
 from contextlib import closing
 from typing import Any
 
+import numpy as np
+
 from stochad.cli import logged, options
 from stochad.cli.files.reader import FileError, ReadOptions
 from stochad.cli.models import Model
@@ -14,7 +16,7 @@ from stochad.cli.source import open_source
 from stochad.cli.summary import show
 from stochad.cli.tasks import all_labels
 from stochad.cli.terminal import UsageError, progress_bar
-from stochad.learners.evaluation import own_chances
+from stochad.learners.evaluation import View, estimate_unlearned, view_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,6 +48,7 @@ def main(args: argparse.Namespace) -> int:
             offer = all_labels(source, log.actions)
         else:
             log.actions.declare(learner.actions)
+        parts = []
         with progress_bar(source.reader, "evaluating") as advance:
             for block in source.blocks():
                 actions, outcomes, chances = (column.read(block) for column in log.columns)
@@ -53,13 +56,19 @@ def main(args: argparse.Namespace) -> int:
                 if is_recommender and not source.features:
                     X = None
                 with source.locating(block):
-                    own = own_chances(learner, X, actions.tolist(), offer)
-                log.sums.add(own, chances, outcomes)
+                    view = view_of(learner, X, [[action] for action in actions.tolist()], offer)
+                parts.append([*view, chances[:, np.newaxis], outcomes[:, np.newaxis]])
                 advance()
-    if not log.sums.rows:
+    if not parts:
         raise source.reader.error("it has a header but no rows")
     source.note_passed_over()
-    facts, sections = log.summary(args.alpha)
-    facts = {"rows": log.sums.rows, **facts} if args.json else {}
-    show(facts, {"rows": [f"{log.sums.rows:,}"], **sections}, sys.stdout)
+    own, contexts, marks, chances, outcomes = map(np.concatenate, zip(*parts, strict=True))
+    try:
+        view = View(own, contexts, marks)
+        estimate = estimate_unlearned(learner, view, chances, outcomes, log.range, args.alpha)
+    except ValueError as error:
+        raise source.reader.error(str(error)) from None
+    facts, sections = log.summary(estimate)
+    facts = {"rows": len(own), **facts} if args.json else {}
+    show(facts, {"rows": [f"{len(own):,}"], **sections}, sys.stdout)
     return 0

@@ -20,7 +20,7 @@ from stochad.cli.source import Source
 from stochad.cli.tasks import Played, WithClasses
 from stochad.cli.terminal import UsageError, say
 from stochad.data.table import Table
-from stochad.guarantees.estimates import LogSums, importance_weights
+from stochad.guarantees.estimates import Estimate, LogSums, importance_weights
 from stochad.reports.scores import Summary
 
 _NEEDS = "--action-column, --probability-column, and --loss-column or --reward-column"
@@ -30,7 +30,8 @@ class Log:
     """The three columns of a log. `noun` says whether its outcomes are losses or rewards."""
 
     def __init__(self, source: Source, roles: Mapping[str, str], span: Any) -> None:
-        low, high = self.range = tuple(span or (0.0, 1.0))
+        low, high = span or (0.0, 1.0)
+        self.range = low, high
         if not low < high:
             raise UsageError("a range needs LOW below HIGH")
         self.noun = noun = "reward" if "reward" in roles else "loss"
@@ -40,15 +41,13 @@ class Log:
         chances = NumberColumn(source, roles["probability"], "every row needs its probability")
         chances.bounds = (math.ulp(0), 1, "a probability must lie in (0, 1]")
         self.columns: list[Any] = [self.actions, outcomes, chances]
-        self.sums = LogSums(low, high)
 
     def as_losses(self, outcomes: Any) -> Any:
         low, high = self.range
         return np.clip(low + (high - outcomes), low, high) if self.noun == "reward" else outcomes
 
-    def summary(self, alpha: float) -> Summary:
+    def summary(self, estimate: Estimate) -> Summary:
         """The estimate, as facts and as a section of text. A caveat also becomes a note."""
-        estimate = self.sums.estimate(alpha)
         if estimate.caveat:
             say(f"note: {estimate.caveat}")
         facts = {"of": self.noun, **dataclasses.asdict(estimate)}
@@ -68,6 +67,7 @@ class LoggedBandit(WithClasses):
     def begin(self, learner: Any = None) -> None:
         span = self.job.loss_range or (learner and learner.loss_range)
         self._log = Log(self.source, self._roles, span)
+        self._sums = LogSums(*self._log.range)
         self.columns = self._log.columns
         super().begin(learner)
 
@@ -88,7 +88,7 @@ class LoggedBandit(WithClasses):
             choices.append(learner.choose(x)[0])
             own.append(learner.policy(x)[places[feedback[0]]])
             learner.learn(x, *feedback)
-        self._log.sums.add(np.array(own), chances, outcomes)
+        self._sums.add(np.array(own), chances, outcomes)
         shares = self._shares(importance_weights(np.array(own), chances), losses)
         shown_columns = map(shown, [actions, np.array(choices, object), shares, np.array(own)])
         return Played(shares, shares, shown_columns)
@@ -102,17 +102,17 @@ class LoggedBandit(WithClasses):
         return np.diff(sums[:, 0] * np.divide(sums[:, 2], sums[:, 1], middle, where=sums[:, 1] > 0))
 
     def summary(self) -> Summary:
-        if not self._log.sums.rows:
+        if not self._sums.rows:
             return {}, {}
-        facts, sections = self._log.summary(self.job.alpha)
+        facts, sections = self._log.summary(self._sums.estimate(self.job.alpha))
         mean = float(self._log.as_losses(facts["value"]))
         return {"estimate": facts, "mean_loss": mean, "mean_expected_loss": mean}, sections
 
     def state(self) -> State:
-        return {"sums": self._log.sums.state(), "running": self._running}
+        return {"sums": self._sums.state(), "running": self._running}
 
     def restore(self, state: State) -> None:
-        self._log.sums.restore(state["sums"])
+        self._sums.restore(state["sums"])
         self._running = saved_array(state, "running", 3)
 
 
