@@ -4,7 +4,6 @@ import os
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
-import sys
 import tempfile
 import time
 from functools import cache, partial
@@ -21,7 +20,7 @@ from halfspace_streams import (
     peak_megabytes,
     stream,
 )
-from harness import report, seconds
+from harness import main, report, seconds
 
 import stochad as sa
 from stochad._core.pools.halfspace_tree import TreePool
@@ -171,6 +170,4 @@ def classes():
 
 
 if __name__ == "__main__":
-    parts = [kernels, million, learners, threads, bandit, classes]
-    for part in [part for part in parts if part.__name__ in sys.argv] or parts:
-        part()
+    main(kernels, million, learners, threads, bandit, classes)

@@ -4,13 +4,12 @@ python benchmarks/forecasts.py [--write] [NAME ...]
 """
 
 import os
-import sys
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 import pandas as pd
-from harness import report, seconds
+from harness import main, report, seconds
 from lightgbm import LGBMRegressor
 from peers import prepared, refitted_lightgbm
 from streams import stream
@@ -101,6 +100,4 @@ def reasons():
 
 
 if __name__ == "__main__":
-    for table in (intervals, cost, amounts, reasons):
-        if table.__name__ in sys.argv or set(sys.argv[1:]) <= {"--write"}:
-            table()
+    main(intervals, cost, amounts, reasons)

@@ -39,3 +39,11 @@ def report(page, name, header, rows):
         if found != 1:
             raise SystemExit(f"{path} needs one {opening} ... {closing}")
         path.write_text(text, encoding="utf-8")
+
+
+def main(*tables):
+    """Make the tables that the command line names, or all of them."""
+    names = set(sys.argv[1:]) - {"--write"}
+    for table in tables:
+        if table.__name__ in names or not names:
+            table()

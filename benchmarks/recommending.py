@@ -3,14 +3,13 @@
 python benchmarks/recommending.py [--write] [NAME ...]
 """
 
-import sys
 import time
 import warnings
 
 import numpy as np
 import pandas as pd
 import vowpalwabbit
-from harness import DATA, report
+from harness import DATA, main, report
 from scipy.special import expit
 
 import stochad as sa
@@ -149,6 +148,4 @@ def real_log():
 
 
 if __name__ == "__main__":
-    for table in (catalogues, coverage, real_log):
-        if table.__name__ in sys.argv or set(sys.argv[1:]) <= {"--write"}:
-            table()
+    main(catalogues, coverage, real_log)

@@ -9,7 +9,6 @@ certificates.
 import itertools
 import math
 import os
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -18,7 +17,7 @@ from typing import NamedTuple
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
-from harness import DOCS, WRITE, report
+from harness import DOCS, WRITE, main, report
 from joblib import Parallel, delayed
 from matplotlib.figure import Figure
 from sklearn.svm import SVC
@@ -238,6 +237,4 @@ def certificates():
 
 
 if __name__ == "__main__":
-    for table in (certificates, switch, clusters, categories, long, linear):
-        if table.__name__ in sys.argv or set(sys.argv[1:]) <= {"--write"}:
-            table()
+    main(certificates, switch, clusters, categories, long, linear)

@@ -4,7 +4,6 @@ python benchmarks/serving.py [--write] [NAME ...]
 """
 
 import os
-import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,7 +13,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import numpy as np
 import streams
 import vowpalwabbit
-from harness import report, seconds
+from harness import main, report, seconds
 from lightgbm import LGBMClassifier, LGBMRegressor
 from peers import dicts, load, prepared, river_logistic, vw_features
 from river import tree
@@ -254,6 +253,4 @@ def frozen():
 
 
 if __name__ == "__main__":
-    for table in (batches, hostile, late, cost_of_delay, flags, certificates, frozen):
-        if table.__name__ in sys.argv or set(sys.argv[1:]) <= {"--write"}:
-            table()
+    main(batches, hostile, late, cost_of_delay, flags, certificates, frozen)

@@ -4,7 +4,6 @@ python benchmarks/speed.py [--write] [NAME ...]
 """
 
 import os
-import sys
 import time
 from collections import defaultdict
 from functools import partial
@@ -13,7 +12,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
 import psutil
-from harness import report, seconds
+from harness import main, report, seconds
 from peers import TEXTS, refitted_lightgbm, vw_own_loop
 from scipy.stats import gmean
 from streams import GENERATED, TASKS, scores, stream
@@ -91,6 +90,4 @@ def endless():
 
 
 if __name__ == "__main__":
-    for table in (endless, streams, longest):
-        if table.__name__ in sys.argv or set(sys.argv[1:]) <= {"--write"}:
-            table()
+    main(endless, streams, longest)

@@ -4,12 +4,11 @@ python benchmarks/tables.py [--write] [NAME ...]
 """
 
 import os
-import sys
 
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
-from harness import report
+from harness import main, report
 from peers import refitted_lightgbm
 from streams import GENERATED, RECORDED, TASKS, scores, stream
 
@@ -69,6 +68,4 @@ def bandits():
 
 
 if __name__ == "__main__":
-    for table in (accuracy, long, bandits):
-        if table.__name__ in sys.argv or set(sys.argv[1:]) <= {"--write"}:
-            table()
+    main(accuracy, long, bandits)
