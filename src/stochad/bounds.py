@@ -17,7 +17,7 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 from stochad._base.checks import finite_number, open_fraction, positive_number, whole_number
-from stochad._base.limits import MAX_CLASSES
+from stochad._base.limits import BLOCK_RATE, MAX_CLASSES, SHORTEST_BLOCK
 from stochad.spaces.base import NamedSpace
 
 __all__ = [
@@ -43,6 +43,7 @@ __all__ = [
     "regression",
     "sample_size",
     "theorem_3",
+    "tracking",
 ]
 
 _MOST_ROUNDS = 2**62
@@ -574,6 +575,74 @@ def bandit(
     return total
 
 
+def tracking(
+    space: NamedSpace,
+    rounds: int,
+    switches: int,
+    alpha: float = 0.05,
+    *,
+    width: int,
+    classes: int = 2,
+    max_experts: int | None = None,
+) -> float:
+    """The mixture regret of `EStochAd(space, tracking=True)` to a hypothesis that switches.
+
+    It is for i.i.d. inputs, and holds for all sequences of hypotheses at once. Its order is
+    sqrt(n (k + 1) V ln n) for k switches, but its constants are large.
+
+    Args:
+        space: The space that the learner plays, and that the hypotheses come from.
+        rounds: The number of rounds played.
+        switches: How often the hypothesis may change.
+        alpha: The chance of failure.
+        width: The number of features.
+        classes: The number of classes.
+        max_experts: The learner's budget. By default no grid is thinned by one.
+
+    Returns:
+        The bound on total regret, not a mean. It is at most `rounds`.
+
+    Raises:
+        ValueError: An argument is not valid.
+
+    Example:
+        >>> from stochad import Thresholds
+        >>> round(tracking(Thresholds(), 10**8, switches=3, width=1) / 10**8, 2)
+        0.05
+    """
+    rounds = _rounds(rounds)
+    capacity = _capacity(space, rounds, width, classes, max_experts)
+    stretches = whole_number("switches", switches, 0, rounds - 1) + 1
+    # Fewer blocks than this ever start.
+    delta = open_fraction("alpha", alpha) / rounds
+    total = adahedge(rounds, 2) + stretches * SHORTEST_BLOCK
+    length = SHORTEST_BLOCK
+    while length <= 2 * rounds:
+        sampled = min(length // 2, sample_size(length, space.dimension(width, classes)), capacity)
+        experts = space.patterns(sampled, width, classes)
+        by_pool = (BLOCK_RATE + 1 / BLOCK_RATE) / 2 * hedge(length, experts)
+        by_bet = 2 * math.sqrt(length * math.log(rounds + length))
+        by_grid = gap(sampled, length, space.gap_events(sampled, length, width, classes), delta)
+        reaching = stretches if length == SHORTEST_BLOCK else min(stretches, 4 * rounds // length)
+        total += 2 * reaching * min(length, by_pool + by_bet + by_grid)
+        length *= 2
+    return min(total, rounds)
+
+
+def _capacity(
+    space: NamedSpace, rounds: int, width: int, classes: int, max_experts: int | None
+) -> int:
+    """The most inputs in a grid, once the arguments have been checked."""
+    if not isinstance(space, NamedSpace):
+        raise ValueError(f"space must be a named space, such as Halfspaces(), not {space!r}")
+    width = whole_number("width", width, 1)
+    classes = whole_number("classes", classes, 2, MAX_CLASSES)
+    space.check_shape(width, classes)
+    if max_experts is None:
+        return rounds
+    return space.capacity(whole_number("max_experts", max_experts, 1), width, classes)
+
+
 def _epochs(
     space: NamedSpace,
     rounds: int,
@@ -584,14 +653,8 @@ def _epochs(
     c: float | None,
 ) -> Iterator[tuple[int, int, int, int, float]]:
     """For each epoch: rounds played, its length, its most experts, its gap, its share of alpha."""
-    if not isinstance(space, NamedSpace):
-        raise ValueError(f"space must be a named space, such as Halfspaces(), not {space!r}")
-    rounds, width = _rounds(rounds), whole_number("width", width, 1)
-    classes = whole_number("classes", classes, 2, MAX_CLASSES)
-    space.check_shape(width, classes)
-    capacity = rounds
-    if max_experts is not None:
-        capacity = space.capacity(whole_number("max_experts", max_experts, 1), width, classes)
+    rounds = _rounds(rounds)
+    capacity = _capacity(space, rounds, width, classes, max_experts)
     for epoch in range(rounds.bit_length()):
         length = 2**epoch
         sampled = min(length - 1, capacity)

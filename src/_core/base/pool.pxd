@@ -14,6 +14,9 @@ cdef class Pool:
     # estimates go far above 1. No call to `mass` need come first.
     cdef int charge(self, const double* x, const double* loss) except -1 nogil
 
+    # Forget all losses. An engine with no quick way returns False, and must then be made anew.
+    cdef bint restart(self) except -1
+
     # `mass` then `charge` for each row, or only `charge` if `out` is NULL. Arrays are C-ordered.
     cdef int play(
         self, const double* X, const double* losses, Py_ssize_t rows, double* out

@@ -32,6 +32,9 @@ cdef class Pool:
     cdef int charge(self, const double* x, const double* loss) except -1 nogil:
         raise NotImplementedError
 
+    cdef bint restart(self) except -1:
+        return False
+
     cdef int play(
         self, const double* X, const double* losses, Py_ssize_t rows, double* out
     ) except -1 nogil:

@@ -105,6 +105,13 @@ cdef class CellPool(Pool):
     cdef int rebuild(self) except -1 nogil:
         raise NotImplementedError
 
+    cdef bint restart(self) except -1:
+        self.losses[:, :] = 0
+        self.totals[:] = 0
+        self.shared = 0
+        self.rebuild()
+        return True
+
     def replay(self, const double[:, ::1] X, const double[:, ::1] losses, double[:, ::1] out=None):
         """As `Pool.replay`. A long replay with no `out` fills the cells and rebuilds once."""
         cdef Py_ssize_t done = 0, rows, row, total = X.shape[0]

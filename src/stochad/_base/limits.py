@@ -18,3 +18,7 @@ MOST_RECOGNISED_BYTES = 2**27  # and fewer where there are many classes
 # The default budgets of stored hypotheses.
 DEFAULT_EXPERTS = 2**20
 PAPER_EXPERTS = 2**24
+
+# Tracking, whose learner and whose bound must agree.
+SHORTEST_BLOCK = 64  # rounds
+BLOCK_RATE = 3  # times the learning rate that is best in the worst case

@@ -5,6 +5,7 @@ from stochad._core.categories.lane import MOST_COLUMNS, CategoryLane
 from stochad.guarantees.tallies import MARGIN
 from stochad.lanes.hinge import HalfHingeLane
 from stochad.lanes.lineup import Lineup
+from stochad.lanes.tracking import TrackingLane
 from stochad.spaces.base import LOST_RATE, ProofSpace
 from stochad.spaces.halfspaces import Halfspaces
 from stochad.spaces.linear import LinearCover
@@ -39,6 +40,8 @@ def guarantee(lineup: Lineup, rounds: int) -> str:
             sentences.append(_hinge_claim(member.lane))
         if isinstance(member.lane, CategoryLane) and lineup.kind == "classify":
             sentences.append(_cells_claim(member.lane))
+        if isinstance(member.lane, TrackingLane):
+            sentences.append(_tracking_claim(member.lane))
     if not sentences:
         sentences.append("No rate is proved under this feedback.")
     elif len(lineup.members) > 1:
@@ -77,6 +80,21 @@ def _cold_claim(lineup: Lineup, rounds: int, weakened: bool) -> str:
         rate = f"is {_rate(lineup)}"
     claim = f"regret against {lineup.recipe.comparator(lineup.cold.plan.space)} {rate}"
     return f"Assuming {_of_inputs(lineup, rounds)}, and whatever the feedback, {claim}."
+
+
+def _tracking_claim(lane: TrackingLane) -> str:
+    if not isinstance(lane.plan.space, ProofSpace):
+        return (
+            "If its grids are complete and its VC dimension d is finite, then for i.i.d. inputs, "
+            "regret against a hypothesis that switches k times is O(sqrt(n (k + 1)) d log n)."
+        )
+    claim = (
+        "For i.i.d. inputs, regret against a hypothesis that switches k times is "
+        "O(sqrt(n (k + 1) d log n)) with high probability, for all k at once; see bounds.tracking."
+    )
+    if length := lane.first_short_block():
+        claim += f" A budget {LOST_RATE} for stretches of about {length:,} rounds or more."
+    return claim
 
 
 def _hinge_claim(lane: HalfHingeLane) -> str:

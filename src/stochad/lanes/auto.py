@@ -55,6 +55,8 @@ class AutoRecipe(Recipe):
     def given(self, option: str) -> Recipe:
         if option == ".paper":
             raise ValueError("the paper's learner needs a named space, such as Halfspaces()")
+        if option == "tracking=":
+            raise ValueError("tracking= is for a named space; Auto follows a change by itself")
         return self
 
     def cold_space(self, labels: Sequence[Hashable]) -> Space:

@@ -263,7 +263,7 @@ class ColdLane(PoolLane):
     def leaders(
         self, count: int, columns: Sequence[str], classes: Sequence[Hashable]
     ) -> list[tuple[float, str]]:
-        return _leaders(self.grid, self.pool, count, columns, classes)
+        return leaders_of(self.grid, self.pool, count, columns, classes)
 
     def state(self) -> State:
         played, ripest = self._played(), self._ripest()
@@ -354,7 +354,7 @@ class WarmLane(PoolLane):
     def leaders(
         self, count: int, columns: Sequence[str], classes: Sequence[Hashable]
     ) -> list[tuple[float, str]]:
-        return _leaders(self.cold.grid, self.pool, count, columns, classes)
+        return leaders_of(self.cold.grid, self.pool, count, columns, classes)
 
     def state(self) -> State:
         pool = self.pool if self.cold.pool_in_play() else None
@@ -383,7 +383,7 @@ class WarmLane(PoolLane):
             self._follow(pool)
 
 
-def _leaders(
+def leaders_of(
     grid: LaneGrid | None,
     pool: Pool | None,
     count: int,

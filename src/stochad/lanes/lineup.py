@@ -14,6 +14,7 @@ from stochad.lanes.epochs import ColdLane, Plan, WarmLane
 from stochad.lanes.experts import Panel
 from stochad.lanes.mixing import Member, Problem, as_one_member, mix, weights_by_lane
 from stochad.lanes.settings import Settings
+from stochad.lanes.tracking import TrackingLane
 from stochad.spaces.base import LaneSpace
 
 MAIN = 1  # the place of a recipe's main lane
@@ -21,7 +22,7 @@ CLEAR_LEAD = 20  # times the main lane's weight, past which a frozen model keeps
 
 
 class Lineup:
-    """The cold lane, then the recipe's lanes, a warm lane if asked for, and the user's models.
+    """The cold lane, then the recipe's lanes, warm and tracking lanes, and the user's models.
 
     Checkpoints hold the lanes in that order.
 
@@ -69,6 +70,9 @@ class Lineup:
         if settings.warm:
             warm = WarmLane(self.cold, self._rows_kept(width + problem.outputs))
             self.members.append(Member(f"warm {space!r}", warm))
+        if settings.tracking:
+            tracking = TrackingLane(plan, width, problem.outputs, self._rows_kept(width))
+            self.members.append(Member("tracking", tracking))
         self.members += panel.lanes(problem)
         self.lane: Lane = self.cold
         if len(self.members) > 1:

@@ -43,6 +43,7 @@ class Settings:
     history: HistoryLimit
     threads: int
     growth: float = 2
+    tracking: bool = False
     paper: bool = False
     needs_grid: bool = False  # whether an option rules out a recipe with only a small grid
     parameters: InitVar[Mapping[str, Any] | None] = None  # a loaded recipe's
@@ -58,9 +59,8 @@ class Settings:
             if self.eta > MAX_ETA:
                 raise ValueError(f"eta must be at most {MAX_ETA:g}, not {self.eta:g}")
         self.max_experts = whole_number("max_experts", self.max_experts, 1, MAX_EXPERTS)
-        if self.warm not in (True, False):
-            raise ValueError(f"warm must be True or False, not {self.warm!r}")
-        self.warm = bool(self.warm)
+        self.warm = _true_or_false("warm", self.warm)
+        self.tracking = _true_or_false("tracking", self.tracking)
         if self.history is not None and self.history != "auto":
             self.history = whole_number("history", self.history, 1, MOST_ROUNDS)
         self.threads = whole_number("threads", self.threads, 1, MAX_THREADS)
@@ -74,6 +74,8 @@ class Settings:
             self.use("eta=")
         if self.growth != 2:
             self.use("growth=")
+        if self.tracking:
+            self.use("tracking=")
         if self.needs_grid:
             self.use("its saved settings")
 
@@ -108,3 +110,9 @@ class Settings:
             else state["eta"]
         )
         return cls(**state | {"space": space, "eta": eta})
+
+
+def _true_or_false(name: str, value: Any) -> bool:
+    if value not in (True, False):
+        raise ValueError(f"{name} must be True or False, not {value!r}")
+    return bool(value)

@@ -51,6 +51,8 @@ class EStochAd(
         costs: `costs[true][predicted]`, in the order of `classes`, in place of the 0/1 loss.
         loss_range: The least and greatest loss. By default [0, 1], widened to hold `costs`.
         warm: Also mix in a lane that starts each epoch from its losses on the past rounds.
+        tracking: Also compete with a hypothesis that switches from time to time. It is for any
+            space but `Auto`.
         experts: Your own functions, River models or scikit-learn models, to join the mix.
         history: The most past rows that each lane keeps. None keeps them all.
         threads: Threads for building grids and for large dense pools. Results do not change.
@@ -81,6 +83,7 @@ class EStochAd(
         costs: Any = None,
         loss_range: tuple[float, float] | None = None,
         warm: bool = False,
+        tracking: bool = False,
         experts: Sequence[Any] = (),
         history: HistoryLimit = "auto",
         threads: int = 1,
@@ -88,7 +91,7 @@ class EStochAd(
         unlabelled: Any = None,
         max_pending: int = DEFAULT_PENDING,
     ) -> None:
-        settings = Settings(space, eta, max_experts, warm, history, threads, growth)
+        settings = Settings(space, eta, max_experts, warm, history, threads, growth, tracking)
         if classes is None and costs is not None and hasattr(costs, "__len__"):
             classes = max(2, len(costs))
         if classes is None and settings.recipe.discovers_classes:

@@ -302,7 +302,9 @@ class Predictor(ABC):
 
     def identity(self) -> Identity:
         settings = self.settings
-        marks = self.kind, type(self.space).__name__, settings.warm, len(self.panel.experts)
+        marks = [self.kind, type(self.space).__name__, settings.warm, len(self.panel.experts)]
+        if settings.tracking:
+            marks.append("tracking")
         return Identity(
             zlib.crc32(repr((*marks, self.loop.key)).encode()),
             self.origin if self.rounds else 0,

@@ -112,6 +112,7 @@ def _upgrade_learner(learner: State, run: State | None) -> None:
     settings = learner["settings"]
     parameters = settings["parameters"]
     settings["needs_grid"] = space_name(learner) == "Halfspaces" and not parameters
+    settings["tracking"] = False
     tally = learner.pop("tally")
     learner["tallies"] = {} if tally is None else {"stumps": tally}
     add_schema(learner, run)

@@ -33,8 +33,8 @@ class Halfspaces(NamedSpace):
         method: How a learner plays them. "grid" is the paper's learner, which is good only in a
             few features. "gaussian" is fast and accurate in up to 10,000, and has a weaker
             guarantee. "auto" is "gaussian", beside the full grid in up to two features. It is the
-            grid alone for two classes on one feature, for `.paper`, and with `eta=`, `growth=` or
-            `known_inputs=`. `grid` and `best_in_hindsight` do not depend on it.
+            grid alone for two classes on one feature, for `.paper`, and with `eta=`, `growth=`,
+            `tracking=` or `known_inputs=`. `grid` and `best_in_hindsight` do not depend on it.
 
     Raises:
         ValueError: The method is not one of those.
