@@ -10,6 +10,8 @@ cdef class Mixer(Lane):
     cdef Py_ssize_t count
     cdef Py_ssize_t rounds
     cdef vector[char] resting      # whether each lane sits this round out
+    cdef vector[char] asleep       # whether each said NaN at the last row: it has no opinion
+    cdef double[::1] awake_shares  # `shares` among the others
     cdef double[:, ::1] advice     # each member's last distribution
     cdef double[::1] losses        # each member's loss in the round being learned
 
@@ -23,5 +25,7 @@ cdef class Mixer(Lane):
     cdef double potential          # the soft minimum of `lags` at the present rate
 
     cdef void reweigh(self) noexcept nogil
+    cdef bint weigh_awake(self) noexcept nogil  # False if all are asleep
+    cdef void stand_in_for_sleepers(self) noexcept nogil
     cdef void charge(self) noexcept nogil
     cdef int update_lanes(self, const double* x, const Feedback* feedback) except -1 nogil

@@ -21,7 +21,11 @@ cdef Py_ssize_t STAND_IN = 1  # the lane that plays the weight of any that rest
 
 
 cdef class Mixer(Lane):
-    """What all mixes share."""
+    """What all mixes share.
+
+    A lane that is asleep plays and pays what the mix of the others does. So the mix's regret to it
+    is that of the rounds in which it spoke (Chernov and Vovk, 2009).
+    """
 
     lists_parts = True
 
@@ -35,6 +39,8 @@ cdef class Mixer(Lane):
         self.lanes = dict(lanes)
         self.count = len(lanes)
         self.resting.resize(self.count)
+        self.asleep.resize(self.count)
+        self.awake_shares = np.zeros(self.count)
         self.prior = np.reshape(prior, self.count) / np.sum(prior)
         self.complexity = -log(min(0.5, *self.prior))
         self.advice = np.zeros((self.count, outputs))
@@ -64,6 +70,41 @@ cdef class Mixer(Lane):
             self.played[lane] = self.shares[lane]
         self.potential = -log(total) * self.temperature
 
+    cdef bint weigh_awake(self) noexcept nogil:
+        # From the lags, since beside a sleeper that is far ahead the others' shares are all 0.
+        cdef Py_ssize_t lane
+        cdef double lag, least = INFINITY, total = 0
+        for lane in range(self.count):
+            if not self.asleep[lane]:
+                least = min(least, self.lags[lane])
+        for lane in range(self.count):
+            lag = self.lags[lane] - least
+            self.awake_shares[lane] = 0
+            if not self.asleep[lane] and lag <= FAR_BEHIND * self.temperature:
+                self.awake_shares[lane] = self.prior[lane]
+                if lag > 0:
+                    self.awake_shares[lane] *= exp(-lag / self.temperature)
+            total += self.awake_shares[lane]
+        if total == 0:
+            return False
+        for lane in range(self.count):
+            self.awake_shares[lane] /= total
+        return True
+
+    cdef void stand_in_for_sleepers(self) noexcept nogil:
+        cdef Py_ssize_t lane, output
+        cdef double mean
+        if not self.weigh_awake():
+            return
+        for output in range(self.outputs):
+            mean = 0
+            for lane in range(self.count):
+                if not self.asleep[lane]:
+                    mean += self.awake_shares[lane] * self.advice[lane, output]
+            for lane in range(self.count):
+                if self.asleep[lane]:
+                    self.advice[lane, output] = mean
+
     cdef void charge(self) noexcept nogil:
         cdef Py_ssize_t lane
         cdef double paid = 0, least = INFINITY, before = self.potential
@@ -89,14 +130,20 @@ cdef class Mixer(Lane):
 
     cdef int distribution(self, const double* x, double* out) except -1 nogil:
         cdef Py_ssize_t lane, output
+        cdef bint has_sleepers = False
         for lane in range(self.count):
             if not self.resting[lane]:
                 (<Lane>self.members[lane]).distribution(x, &self.advice[lane, 0])
+                self.asleep[lane] = isnan(self.advice[lane, 0])
+                has_sleepers |= self.asleep[lane]
+        for lane in range(self.count):
+            for output in range(self.outputs if self.resting[lane] else 0):
+                self.advice[lane, output] = self.advice[STAND_IN, output]
+        if has_sleepers:
+            self.stand_in_for_sleepers()
         for output in range(self.outputs):
             out[output] = 0
             for lane in range(self.count):
-                if self.resting[lane]:
-                    self.advice[lane, output] = self.advice[STAND_IN, output]
                 out[output] += self.shares[lane] * self.advice[lane, output]
         return 0
 
@@ -172,6 +219,7 @@ cdef class Mixer(Lane):
 
 
 cdef double FORECAST_SHARE = 1e-7  # lets a forecaster that fell behind come back
+cdef double NO_FORECAST = -1  # stands first in that of a lane which was asleep
 cdef double FORECAST_FLOOR = 1e-12
 cdef double CAUTION = 32  # independent labels after which late frequencies are half believed
 cdef Py_ssize_t SHORTEST_REST = 8
@@ -241,6 +289,8 @@ cdef class ClassMixer(Mixer):
             memcpy(&self.forecasts[lane, 0], &self.advice[lane, 0], self.outputs * sizeof(double))
             if not self.resting[lane]:
                 (<Lane>self.members[lane]).forecast(&self.forecasts[lane, 0])
+            if self.asleep[lane]:
+                self.forecasts[lane, 0] = NO_FORECAST
         return 0
 
     cdef int exchange(self, Memo memo) except -1 nogil:
@@ -251,11 +301,21 @@ cdef class ClassMixer(Mixer):
         if memo.place >= 0:  # it may have come from outside, and must not spoil the weights
             as_chances(&self.played[0], self.count)
             as_chances(&self.advice[0, 0], self.count * self.outputs)
-            as_chances(&self.forecasts[0, 0], self.count * self.outputs)
+            for lane in range(self.count):
+                if self.forecasts[lane, 0] != NO_FORECAST:
+                    as_chances(&self.forecasts[lane, 0], self.outputs)
         return 0
 
     cdef inline double frequency(self, Py_ssize_t label) noexcept nogil:
         return (self.seen[label] + 0.5) / (self.labels + 0.5 * self.outputs)
+
+    cdef double trust_of_sleepers(self) noexcept nogil:
+        cdef Py_ssize_t lane
+        cdef double total = 0
+        for lane in range(self.count):
+            if self.forecasts[lane, 0] == NO_FORECAST:
+                total += self.trust[lane]
+        return min(total, 1 - 1e-12)
 
     cdef void doubt_frequencies(self, double* chances) noexcept nogil:
         # Labels in runs say less of the classes' rates than the lanes, which count each, believe.
@@ -271,15 +331,17 @@ cdef class ClassMixer(Mixer):
 
     cdef int forecast(self, double* out) except -1 nogil:
         cdef Py_ssize_t lane, label
-        cdef double chance, frequency
+        cdef double chance, frequency, unused = self.trust_of_sleepers()
         for label in range(self.outputs):
-            chance, frequency = 0, self.frequency(label)
+            chance = 0
+            frequency = self.frequency(label)
             for lane in range(self.count):
-                chance += self.trust[lane] * (
-                    (1 - self.dilution[lane]) * self.forecasts[lane, label]
-                    + self.dilution[lane] * frequency
-                )
-            out[label] = chance
+                if self.forecasts[lane, 0] != NO_FORECAST:
+                    chance += self.trust[lane] * (
+                        (1 - self.dilution[lane]) * self.forecasts[lane, label]
+                        + self.dilution[lane] * frequency
+                    )
+            out[label] = chance / (1 - unused)
         if self.redundancy > 1:
             self.doubt_frequencies(out)
         for label in range(self.outputs):
@@ -310,16 +372,22 @@ cdef class ClassMixer(Mixer):
         cdef double fallback, chance, total = 0
         cdef double frequency = self.frequency(label), step = max(4 / (self.labels + 16), 1e-3)
         cdef double credit = weight / self.redundancy
+        cdef double unused = self.trust_of_sleepers()
         step = min(step * weight, 0.5)
         for lane in range(self.count):
+            if self.forecasts[lane, 0] == NO_FORECAST:
+                continue
             fallback = max(self.dilution[lane], FORECAST_FLOOR) * frequency
             chance = (1 - self.dilution[lane]) * self.forecasts[lane, label] + fallback
             self.dilution[lane] += step * (fallback / chance - self.dilution[lane])  # online EM
             self.trust[lane] *= chance if credit == 1 else pow(chance, min(credit, 8.0))
             total += self.trust[lane]
         for lane in range(self.count):
-            self.trust[lane] /= total
-            self.trust[lane] += FORECAST_SHARE * (self.prior[lane] - self.trust[lane])
+            if self.forecasts[lane, 0] != NO_FORECAST:
+                self.trust[lane] /= total / (1 - unused)
+                self.trust[lane] += FORECAST_SHARE * (
+                    (1 - unused) * self.prior[lane] - self.trust[lane]
+                )
 
     def grow(self, width, outputs):
         super().grow(width, outputs)
@@ -355,8 +423,8 @@ cdef Py_ssize_t SPELL = 32  # the rounds between looks at whether to start again
 cdef class TargetMixer(Mixer):
     """A mix of predictions: their weighted mean if the loss is convex, else one drawn by weight.
 
-    A lane abstains with NaN, and then plays what the first lane does. One wild target would slow
-    AdaHedge for ever, so the mix may start again, at most log2(n) times in n rounds.
+    One wild target would slow AdaHedge for ever, so the mix may start again, at most log2(n) times
+    in n rounds.
     """
 
     cdef TargetLoss loss
@@ -375,23 +443,36 @@ cdef class TargetMixer(Mixer):
 
     cdef int distribution(self, const double* x, double* out) except -1 nogil:
         cdef Py_ssize_t lane
-        cdef double mean = 0, low = INFINITY, high = -INFINITY
         cdef double* advice = &self.advice[0, 0]
+        cdef bint has_sleepers = False
         for lane in range(self.count):
             (<Lane>self.members[lane]).distribution(x, advice + lane)
-            if isnan(advice[lane]):
-                advice[lane] = advice[0]
-            mean += self.shares[lane] * advice[lane]
-            low, high = min(low, advice[lane]), max(high, advice[lane])
-        if isnan(advice[0]):
-            self.prediction = NAN
-        elif self.loss.convex:
-            self.prediction = min(max(mean, low), high)  # rounding may not leave their range
+            self.asleep[lane] = isnan(advice[lane])
+            has_sleepers |= self.asleep[lane]
+        if not has_sleepers:
+            self.prediction = self.blended(&self.shares[0])
+        elif self.weigh_awake():
+            self.prediction = self.blended(&self.awake_shares[0])
         else:
-            lane = pick(&self.shares[0], self.count, keyed_uniform(self.seed, self.rounds, 0))
-            self.prediction = advice[lane]
+            self.prediction = NAN
+        for lane in range(self.count):
+            if self.asleep[lane]:
+                advice[lane] = self.prediction
         out[0] = self.prediction = within_signs(self.signs, self.prediction)
         return 0
+
+    cdef double blended(self, const double* shares) noexcept nogil:
+        cdef Py_ssize_t lane
+        cdef double mean = 0, low = INFINITY, high = -INFINITY
+        if not self.loss.convex:
+            lane = pick(shares, self.count, keyed_uniform(self.seed, self.rounds, 0))
+            return self.advice[lane, 0]
+        for lane in range(self.count):
+            if not self.asleep[lane]:
+                mean += shares[lane] * self.advice[lane, 0]
+                low = min(low, self.advice[lane, 0])
+                high = max(high, self.advice[lane, 0])
+        return min(max(mean, low), high)  # rounding may not leave their range
 
     cdef int exchange(self, Memo memo) except -1 nogil:
         memo.exchange(&self.prediction, 1)

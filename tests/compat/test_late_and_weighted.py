@@ -38,3 +38,10 @@ def test_balanced_classes_are_equally_likely():
     by_hand = sklearn.Classifier(random_state=0).fit(X, y, sample_weight=np.where(y, 4, 1))
     for model in (balanced, by_hand):
         assert model.predict_proba(X)[:, 1].mean() == pytest.approx(0.5, abs=0.1)
+
+
+def test_balanced_classes_have_equal_totals_of_sample_weight(rng):
+    X, y = rng.normal(size=(4000, 2)), rng.random(4000) < 0.5
+    model = pytest.importorskip("stochad.compat.sklearn").Classifier(class_weight="balanced")
+    model.set_params(random_state=0).fit(X, y, sample_weight=np.where(y, 9.0, 1.0))
+    assert model.predict_proba(X)[:, 1].mean() == pytest.approx(0.5, abs=0.1)

@@ -6,6 +6,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from river import linear_model, neighbors, optim
+from scipy.sparse import csr_array
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, SGDClassifier
 from sklearn.naive_bayes import GaussianNB
@@ -202,3 +203,53 @@ def test_a_model_that_fails_to_learn_leaves_the_round_unplayed():
     twin = sa.EStochAd(classes=2, experts=[Brittle()], seed=0)
     twin.run([[0], [1]], [0, 1])
     assert pickle.dumps(learner.saved_state()) == pickle.dumps(twin.saved_state())
+
+
+@pytest.mark.parametrize("space", [None, sa.Linear()])
+def test_a_specialist_in_targets_is_followed_where_it_speaks(space, rng):
+    truth, speaks = rng.normal(50, 10, 3000), rng.random(3000) < 0.5
+    rough, sharp = truth + rng.normal(0, 2, 3000), truth + rng.normal(0, 0.1, 3000)
+    experts = [lambda x: rough[int(x[0])], lambda x: sharp[int(x[0])] if x[1] else None]
+    regressor = sa.EStochAdRegressor(space, experts=experts, seed=0)
+    errors = np.abs(regressor.run(np.c_[np.arange(3000), speaks], truth).predictions - truth)
+    assert errors[1500:][speaks[1500:]].mean() < 0.3
+    assert errors[1500:][~speaks[1500:]].mean() < 2
+
+
+@pytest.mark.parametrize("delay", [0, 20])
+def test_a_specialist_in_labels_is_scored_only_where_it_speaks(delay, rng):
+    y, speaks = rng.integers(2, size=3000), rng.random(3000) < 0.2
+    rough = y ^ (rng.random(3000) < 0.25)
+    experts = [lambda x: rough[int(x[0])], lambda x: y[int(x[0])] if x[1] else None]
+    learner = sa.EStochAd(sa.Stumps(), experts=experts, seed=0)
+    run = learner.run(np.c_[np.arange(3000), speaks], y, delay=delay)
+    later, said = np.arange(3000) > 1000, run.probabilities[np.arange(3000), y]
+    assert run.expected_losses[later & speaks].mean() < 0.01
+    assert run.expected_losses[later & ~speaks].mean() < 0.28
+    assert said[later & speaks].mean() > 0.95
+    assert said[later & ~speaks].mean() > 0.57  # the best is 0.625, and a guess has 0.5
+
+
+def test_a_model_that_was_fitted_on_a_sparse_matrix_is_given_one(rng):
+    linear = pytest.importorskip("sklearn.linear_model")
+    dense = 1.0 * (rng.random((300, 100)) < 0.2)
+    X, y = csr_array(dense), dense[:, 7] > 0
+    learner = sa.EStochAd(experts=[linear.LogisticRegression(C=100).fit(X, y)], seed=0)
+    assert learner.run(X, y).losses.mean() < 0.05
+    assert [learner.predict(X[[row]]) for row in range(20)] == y[:20].tolist()
+
+
+def test_a_model_that_lists_spaces_as_underscores_gets_its_columns(rng):
+    class Renaming:
+        feature_names_in_ = ("age", "hours_per_week")
+
+        def fit(self):
+            return self
+
+        def predict(self, frame):
+            return frame["hours per week"] % 2
+
+    pytest.importorskip("pandas")
+    rows = [{"age": 1, "hours per week": hours} for hours in rng.integers(10**6, size=300).tolist()]
+    y = [row["hours per week"] % 2 for row in rows]
+    assert sa.EStochAd(experts=[Renaming()], seed=0).run(rows, y).losses[100:].mean() < 0.05

@@ -1,6 +1,7 @@
 """The interface of everything that plays, and the lanes that every recipe can use."""
 
 cimport cython
+from libc.math cimport NAN
 from libc.string cimport memcpy
 from libcpp.vector cimport vector
 
@@ -275,7 +276,7 @@ cdef class ModelLane(Lane):
     cdef vector[double] probabilities
 
     def advise(self):
-        """The index of an output that it is sure of, or its policy and its forecast."""
+        """The index of an output that it is sure of, its policy and its forecast, or None."""
         raise NotImplementedError
 
     def train(self, label, target):
@@ -290,6 +291,9 @@ cdef class ModelLane(Lane):
         cdef Py_ssize_t output, sure
         advice = self.advise()
         self.probabilities.resize(self.outputs)
+        if advice is None:  # the mix takes NaN for sleep
+            out[0] = self.probabilities[0] = NAN
+            return 0
         if type(advice) is int:
             sure = advice
             for output in range(self.outputs):

@@ -295,8 +295,14 @@ class Classifier(ClassifierMixin, _Estimator):
         learner = self.learner_ if fitted else stochad.EStochAd(classes=classes, **self._options())
         weights = self._weights(sample_weight, X)
         if self.class_weight is not None:
-            by_class = compute_class_weight(self.class_weight, classes=classes, y=y)
-            weights = by_class[np.searchsorted(classes, y)] * (1 if weights is None else weights)
+            places = np.searchsorted(classes, y)
+            weights = np.ones(len(y)) if weights is None else weights
+            if self.class_weight == "balanced":
+                totals = np.bincount(places, weights, len(classes))
+                by_class = totals.mean() / np.where(totals > 0, totals, 1)
+            else:
+                by_class = compute_class_weight(self.class_weight, classes=classes, y=y)
+            weights = by_class[places] * weights
         self._run(learner, X, y, weights, shuffled)
         self.classes_: NDArray[Any] = classes
         self.learner_: Any = learner

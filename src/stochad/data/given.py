@@ -28,6 +28,10 @@ class GivenRow(RowCursor):
         """This row or, in a batch, a later one."""
         return self.source if self.index < 0 else self.source.row(self.index + ahead)
 
+    def sparse(self, count: int) -> Any:
+        """`count` rows from this one on, if they were given as a SciPy matrix, or else None."""
+        return None if self.index < 0 else self.source.sparse(slice(self.index, self.index + count))
+
     def as_dict(self, ahead: int = 0) -> dict[Hashable, Any]:
         """The learner's columns in its order, with NaN for a missing value, then any others."""
         x, keys = self.get(ahead), self.schema.keys

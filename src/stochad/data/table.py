@@ -65,6 +65,10 @@ class Table(ABC):
         """These rows of a pandas or Polars frame, or None if the table is neither."""
         return None
 
+    def sparse(self, rows: slice | Indices) -> Any:
+        """These rows of a SciPy matrix, or None if the table is not one."""
+        return None
+
     def _part_of(self, whole: Table) -> Self:
         self.survey = whole.survey
         self.unlabelled = whole.unlabelled
@@ -248,6 +252,17 @@ class Frame(Columns):
         return self._frame[start:stop].to_native()
 
 
+class SparseRecords(Records):
+    """The entries of a SciPy matrix. A user's model is given the matrix itself."""
+
+    def __init__(self, dicts: list[dict[Hashable, Any]], matrix: Any) -> None:
+        super().__init__(dicts)
+        self._matrix = matrix
+
+    def sparse(self, rows: slice | Indices) -> Any:
+        return self._matrix[rows]
+
+
 class Sparse(Table):
     """A SciPy matrix, which a learner reads either as an array or as dicts of its entries."""
 
@@ -268,10 +283,13 @@ class Sparse(Table):
         values = matrix.data.tolist()
         spans = pairwise(matrix.indptr.tolist())
         dicts = [dict(zip(columns[i:j], values[i:j], strict=True)) for i, j in spans]
-        return Records(dicts)._part_of(self)
+        return SparseRecords(dicts, self.matrix)._part_of(self)
 
     def row(self, index: int) -> dict[Hashable, Any]:
         return Sparse(self.matrix[[index]]).records().row(0)
+
+    def sparse(self, rows: slice | Indices) -> Any:
+        return self.matrix[rows]
 
     def rows(self) -> list[Any]:
         return self.records().dicts
@@ -300,6 +318,9 @@ class Taken(Table):
         # A table of columns is slow to give rows out of order.
         self._rows = self._rows or self._table.rows()
         return self._rows[self._places[index]]
+
+    def sparse(self, rows: slice | Indices) -> Any:
+        return self._table.sparse(self._places[rows])
 
     def cells(self, key: Hashable) -> list[Any]:
         cells = self._table.cells(key)

@@ -17,8 +17,8 @@ from stochad.data.labels import Labels
 from stochad.lanes.mixing import Member, Problem
 from stochad.lanes.models import Expert, as_expert
 
-# The index of an output that the model is sure of, or its policy and its forecast.
-Advice: TypeAlias = int | tuple[Sequence[float], Sequence[float]]
+# The index of an output that the model is sure of, its policy and its forecast, or None for sleep.
+Advice: TypeAlias = int | tuple[Sequence[float], Sequence[float]] | None
 
 # After this many answers in a row that name no class, the labels are taken not to match.
 UNMATCHED_ANSWERS = 100
@@ -70,15 +70,11 @@ class LabelExpertLane(ExpertLane):
         answer = self.expert.predict(self.panel.row, labels)
         if (index := labels.find(answer)) < 0 and (index := labels.find(_single(answer))) < 0:
             if answer is None:
-                return self._no_opinion()
+                return None
             stated = answer.items() if isinstance(answer, Mapping) else [(_single(answer), 1.0)]
             return self._weigh(list(stated))
         self._unmatched = 0
         return index
-
-    def _no_opinion(self) -> Advice:
-        uniform = [1 / self.outputs] * self.outputs
-        return uniform, uniform
 
     def _weigh(self, stated: list[tuple[Any, Any]]) -> Advice:
         labels, name, chances = self.panel.labels, self.expert.name, [0.0] * self.outputs
@@ -92,7 +88,7 @@ class LabelExpertLane(ExpertLane):
                 raise ValueError(f"{name} predicted an {labels.refusal(label)}")
         if not (total := sum(chances)):
             self._note_unmatched(stated)
-            return self._no_opinion()
+            return None
         self._unmatched = 0
         chances = [chance / total for chance in chances]
         if self.problem.kind == "bandit":
@@ -119,14 +115,10 @@ class LabelExpertLane(ExpertLane):
 
 
 class TargetExpertLane(ExpertLane):
-    """A model with no opinion predicts the middle of the targets' range."""
-
     def advise(self) -> Advice:
         answer = self.expert.predict(self.panel.row, None)
         if answer is None:
-            assert self.problem.targets is not None
-            scale = self.problem.targets.scale
-            answer = (scale.low + scale.high) / 2
+            return None
         number = answer if isinstance(answer, float) else as_number(answer := _single(answer))
         if number is None or not math.isfinite(number):
             raise ValueError(f"{self.expert.name} predicted {answer!r}, not a finite number")

@@ -133,22 +133,28 @@ class SklearnExpert(Expert):
 
     def _table(self, row: GivenRow, count: int) -> Any:
         """`count` rows from this one on: a frame if the model was fitted on one, else an array."""
-        wanted, known = getattr(self.model, "feature_names_in_", None), row.schema.names
+        wanted = getattr(self.model, "feature_names_in_", None)
+        known = row.schema.names
         frame = None if row.index < 0 else row.source.frame(row.index, row.index + count)
+        if (sparse := row.sparse(count)) is not None:
+            return sparse
         if wanted is None:
             if frame is not None and known is not None and set(known) <= set(frame.columns):
                 return frame[list(known)].to_numpy()
             return np.array([row.as_array(ahead) for ahead in range(count)])
-        if frame is not None and known is not None and set(wanted) & set(known):
-            self._check_names(wanted, list(frame.columns), may_come_later=False)
-            return frame[list(wanted)]
+        if frame is not None and known is not None:
+            columns = _as_given(wanted, list(frame.columns))
+            if set(columns) & set(known):
+                self._check_names(columns, list(frame.columns), may_come_later=False)
+                return frame[columns]
         import pandas as pd
 
         rows = pd.DataFrame([row.as_dict(ahead) for ahead in range(count)])
         if known is None:
             return rows.set_axis(wanted, axis=1)
-        self._check_names(wanted, list(rows.columns), may_come_later=row.schema.grows)
-        return rows.reindex(columns=wanted)
+        columns = _as_given(wanted, list(rows.columns))
+        self._check_names(columns, list(rows.columns), may_come_later=row.schema.grows)
+        return rows.reindex(columns=columns)
 
     def _check_names(
         self, wanted: Sequence[Hashable], given: list[Hashable], may_come_later: bool
@@ -191,6 +197,13 @@ def trains_in_place(model: Any) -> bool:
     """For scikit-learn's models. A `FrozenEstimator` passes `partial_fit` on to what it holds."""
     frozen = any(kind.__name__ == "FrozenEstimator" for kind in type(model).__mro__)
     return hasattr(model, "partial_fit") and not frozen
+
+
+def _as_given(wanted: Sequence[Hashable], given: list[Hashable]) -> list[Hashable]:
+    """The table's own names for a model's columns. LightGBM lists a space as an underscore."""
+    names: dict[Hashable, Hashable] = {str(name).replace(" ", "_"): name for name in given}
+    names |= {name: name for name in given}
+    return [names.get(name, name) for name in wanted]
 
 
 def _present(row: GivenRow) -> dict[Hashable, Any]:
