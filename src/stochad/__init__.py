@@ -15,6 +15,7 @@ from stochad.learners.recommender import Recommender
 from stochad.learners.regressor import EStochAdRegressor
 from stochad.spaces.auto import Auto
 from stochad.spaces.base import GridTooLarge
+from stochad.spaces.custom import as_space
 from stochad.spaces.finite import Finite
 from stochad.spaces.halfspaces import Halfspaces
 from stochad.spaces.hindsight import best_in_hindsight
@@ -41,6 +42,7 @@ __all__ = [
     "Recommender",
     "Stumps",
     "Thresholds",
+    "as_space",
     "best_in_hindsight",
     "bounds",
     "evaluate",

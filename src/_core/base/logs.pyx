@@ -90,7 +90,7 @@ cdef class Stretches:
     few passes over a log find them all.
     """
 
-    def __init__(self):
+    def __cinit__(self):
         self.spacing = 1
 
     cdef int add(

@@ -173,6 +173,48 @@ cdef class CoverPool(Pool):
         self.reweigh()
 
 
+cdef Py_ssize_t LISTED_CELLS = 1 << 20  # in the table of one block
+
+
+cdef class ListedPool(CoverPool):
+    """A grid in Python, held to the range. `listed(rows)` has shape (size, len(rows))."""
+
+    cdef object listed
+    cdef const double[:, ::1] block, table  # rows seen ahead, and a line of values for each
+    cdef Py_ssize_t cursor                  # no row before it will come again
+
+    def __init__(self, width, eta, scale, random, size, listed):
+        super().__init__(width, eta, scale, random, size, np.empty(size))
+        self.listed = listed
+        self.block = np.empty((0, width))
+
+    cdef Py_ssize_t prepare(self, const double* X, Py_ssize_t rows) except -1:
+        rows = min(rows, max(1, LISTED_CELLS // self.size))
+        if rows > 1:
+            self.look_ahead(X, rows)
+        return rows
+
+    cdef int look_ahead(self, const double* X, Py_ssize_t rows) except -1:
+        block = np.array(<double[:rows, :self.width]><double*>X)
+        table = self.listed(block).T.clip(self.scale.low, self.scale.high)
+        self.table = np.ascontiguousarray(table).reshape(rows, self.size)
+        self.block = block
+        self.cursor = 0
+        return 0
+
+    cdef int evaluate(self) except -1 nogil:
+        cdef size_t size = self.width * sizeof(double)
+        while self.cursor < self.block.shape[0] and memcmp(
+            &self.row[0], &self.block[self.cursor, 0], size
+        ):
+            self.cursor += 1
+        if self.cursor == self.block.shape[0]:
+            with gil:
+                self.look_ahead(&self.row[0], 1)
+        memcpy(&self.values[0], &self.table[self.cursor, 0], self.size * sizeof(double))
+        return 0
+
+
 cdef class FunctionPool(CoverPool):
     """Python functions, held to the range. `checked(index, x, output)` reads an unusual output."""
 

@@ -1,6 +1,6 @@
 """The dense engine for grids that are evaluated in Python, a block of rows at a time."""
 
-from libc.math cimport exp
+from libc.math cimport INFINITY, exp
 from libc.stdint cimport int16_t
 from libc.string cimport memcmp
 from libcpp.vector cimport vector
@@ -21,11 +21,15 @@ cdef Py_ssize_t STALE_ROUNDS = 1024
 
 
 cdef class TablePool(Pool):
-    """`evaluate(rows)` gives a (size, len(rows)) table of outputs, already checked for range."""
+    """`evaluate(rows)` gives a (size, len(rows)) table of outputs, already checked for range.
+
+    `log_prior` has an entry for each hypothesis, which is -inf for one that has no weight.
+    """
 
     cdef object evaluate
     cdef Py_ssize_t size
     cdef double[::1] losses
+    cdef const double[::1] log_prior  # or None
     cdef vector[double] weights  # exp(-eta * loss), up to one factor
     cdef vector[double] factors
     cdef double faded
@@ -34,13 +38,15 @@ cdef class TablePool(Pool):
     cdef const int16_t[:, ::1] table  # one line for each of `rows`
     cdef Py_ssize_t cursor, count
 
-    def __init__(self, evaluate, Py_ssize_t size, width, outputs, eta):
+    def __init__(self, evaluate, Py_ssize_t size, width, outputs, eta, log_prior=None):
         super().__init__(width, outputs, eta)
         self.evaluate = evaluate
         self.size = size
         self.losses = np.zeros(size)
-        self.weights.assign(<size_t> size, 1.0)
+        self.log_prior = None if log_prior is None else np.reshape(log_prior, size)
+        self.weights.resize(size)
         self.factors.resize(self.outputs)
+        self.reweigh()
 
     cdef Py_ssize_t prepare(self, const double* X, Py_ssize_t rows) except -1:
         cdef Py_ssize_t kept = min(rows, self.count - self.cursor)
@@ -89,13 +95,24 @@ cdef class TablePool(Pool):
 
     cdef void reweigh(self) noexcept nogil:
         cdef Py_ssize_t index
-        cdef double least = self.losses[0]
+        cdef double least = INFINITY, largest = -INFINITY
         for index in range(self.size):
-            least = min(least, self.losses[index])
+            if self.log_prior is None or self.log_prior[index] > -INFINITY:
+                least = min(least, self.losses[index])
         for index in range(self.size):
-            self.weights[index] = exp(-self.eta * (self.losses[index] - least))
+            self.weights[index] = -self.eta * max(self.losses[index] - least, 0.0)
+            if self.log_prior is not None:
+                self.weights[index] += self.log_prior[index]
+            largest = max(largest, self.weights[index])
+        for index in range(self.size):
+            self.weights[index] = exp(self.weights[index] - largest)
         self.faded = 0
         self.stale = 0
+
+    cdef bint restart(self) except -1:
+        self.losses[:] = 0
+        self.reweigh()
+        return True
 
     def best_loss(self):
         return float(np.min(self.losses))

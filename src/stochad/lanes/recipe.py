@@ -15,6 +15,7 @@ from stochad.spaces.finite import Finite
 from stochad.spaces.linear import Linear, LinearCover
 from stochad.spaces.monotone import Monotone, MonotoneCover
 from stochad.spaces.regression.cover import Cover, FiniteCover, Purpose
+from stochad.spaces.regression.custom import CustomCover
 
 COVERS: dict[type, type[Cover]] = {
     Finite: FiniteCover,
@@ -52,7 +53,7 @@ class Recipe:
         return Schema()
 
     def given(self, option: str) -> Recipe:
-        """The recipe beside `.paper`, `eta=` or `known_inputs=`, or a ValueError."""
+        """The recipe beside an option that needs a grid, such as `eta=`, or a ValueError."""
         return self
 
     def for_problem(self, problem: Problem) -> Recipe:
@@ -72,9 +73,12 @@ class Recipe:
         for kind, cover in COVERS.items():
             if isinstance(self.space, kind):
                 return cover(self.space, purpose)
-        raise ValueError(
-            f"regression needs Linear(), Monotone(), Finite or Auto(), not {self.space!r}"
-        )
+        if isinstance(self.space, Space | type) or not callable(getattr(self.space, "grid", None)):
+            raise ValueError(
+                "regression needs Linear(), Monotone(), Finite, Auto() or a space of your own, "
+                f"not {self.space!r}"
+            )
+        return CustomCover(self.space, purpose)
 
     def lanes(self, problem: Problem, history: int, seed: int) -> list[Member]:
         """The lanes to mix with the cold one. Each may keep `history` rows."""
@@ -94,7 +98,7 @@ class Recipe:
 
     def comparator(self, cold_space: LaneSpace) -> Any:
         """What regret is measured against: a space, or words."""
-        if isinstance(cold_space, CustomSpace):
+        if isinstance(cold_space, CustomSpace | CustomCover):
             return f"each epoch's grid of {cold_space!r}"
         return self.space
 

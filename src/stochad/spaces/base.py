@@ -103,19 +103,21 @@ class Grid(LaneGrid):
             GridTooLarge: The result would not fit in memory.
         """
 
-    def pool(self, eta: float) -> GridPool:
+    def pool(self, eta: float, prior: ArrayLike | None = None) -> GridPool:
         """Start exponential weights on this grid, with its fastest engine.
 
         Args:
             eta: The learning rate, from 0 up.
+            prior: The first weights, in any scale and in the order of `predict`, with shape
+                (size,). A round then visits every hypothesis.
 
         Returns:
             A pool in which every loss is 0.
 
         Raises:
-            ValueError: `eta` is not valid.
+            ValueError: An argument is not valid.
         """
-        return GridPool(self, eta)
+        return GridPool(self, eta, prior)
 
     @abstractmethod
     def relative_losses(self, pool: Pool) -> Floats:

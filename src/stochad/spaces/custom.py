@@ -7,16 +7,29 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from stochad._base.checks import finite_number, whole_number
 from stochad._base.saved import saved_array
 from stochad._base.types import Floats, Indices, State
-from stochad.spaces.base import Best, Grid, GridTooLarge, Hypothesis, LaneGrid, Space
+from stochad.spaces.base import Best, Grid, GridTooLarge, Hypothesis, LaneGrid, LaneSpace, Space
 from stochad.spaces.table import TableGrid
+
+BLOCK_CELLS = 2**22  # of a table of predictions
 
 
 def as_space(space: Any) -> Space:
+    """Give a space of your own the calls of a named one, so that its grids have a `pool`.
+
+    Args:
+        space: An object whose `grid(X)` has `size` and `predict(Z)`. A named one is returned.
+
+    Returns:
+        A space with `grid(X, classes=2)`.
+
+    Raises:
+        ValueError: It is not a space of classifiers.
+    """
     if isinstance(space, Space):
         return space
     if isinstance(space, type):
@@ -28,6 +41,65 @@ def as_space(space: Any) -> Space:
     return CustomSpace(space)
 
 
+def name_of(source: Any) -> str:
+    if type(source).__repr__ is object.__repr__:
+        return f"{type(source).__name__}()"
+    return repr(source)
+
+
+def check_size(space: LaneSpace, grid: LaneGrid, max_experts: int) -> None:
+    if grid.size > max_experts:
+        raise GridTooLarge(
+            f"a grid of {space!r} has {grid.size:,} hypotheses; {max_experts:,} would fit"
+        )
+
+
+def rows_within_budget(
+    space: LaneSpace, rows: Floats, order: Indices, classes: int, max_experts: int
+) -> int:
+    """Sizes are found by trial, in steps so small that no trial is far past the budget."""
+    count = 0
+    while count < len(rows):
+        trial = min(len(rows), count + 1 + count // 5)
+        if space.build_grid(rows[np.sort(order[:trial])], classes).size > max_experts:
+            break
+        count = trial
+    return count
+
+
+def losses_on_grid(grid: Grid, rows: Floats, losses: Floats) -> Floats:
+    """Each hypothesis's total of `losses`, which has a column a class."""
+    totals = np.zeros(grid.size)
+    step = max(1, BLOCK_CELLS // grid.size)
+    for start in range(0, len(rows), step):
+        table = grid.predict(rows[start : start + step])
+        for index, column in enumerate(losses[start : start + step].T):
+            totals += np.einsum("ij,j->i", table == index, column)
+    return totals
+
+
+class OwnGrid:
+    """What the user's `grid(X)` returned. Before there is any input, it is not asked."""
+
+    def __init__(self, source: Any, rows: Floats) -> None:
+        self._name = name_of(source)
+        self._grid = source.grid(rows.copy()) if len(rows) else None
+        size = 1 if self._grid is None else getattr(self._grid, "size", None)
+        self.size = whole_number(f"the size of a grid of {self._name}", size, 1)
+
+    def predict(self, rows: Floats) -> NDArray[Any]:
+        """A table of the right shape. With no grid, the one hypothesis says 0."""
+        if self._grid is None:
+            return np.zeros((1, len(rows)), dtype=np.int16)
+        table = np.asarray(self._grid.predict(rows.copy()))
+        if table.shape != (self.size, len(rows)):
+            raise ValueError(
+                f"a grid of {self._name} predicted an array of shape {table.shape}; "
+                f"expected (size, len(Z)) = {(self.size, len(rows))}"
+            )
+        return table
+
+
 class CustomSpace(Space):
     """Nothing is known of its dimension, so claims about it are about its grids alone."""
 
@@ -35,8 +107,7 @@ class CustomSpace(Space):
         self.source = source
 
     def __repr__(self) -> str:
-        plain = type(self.source).__repr__ is object.__repr__
-        return f"{type(self.source).__name__}()" if plain else repr(self.source)
+        return name_of(self.source)
 
     @property
     def has_hindsight(self) -> bool:
@@ -52,23 +123,13 @@ class CustomSpace(Space):
         return
 
     def check_built(self, grid: LaneGrid, max_experts: int) -> None:
-        if grid.size > max_experts:
-            raise GridTooLarge(
-                f"a grid of {self!r} has {grid.size:,} hypotheses; {max_experts:,} would fit"
-            )
+        check_size(self, grid, max_experts)
 
     def capacity(self, max_experts: int, width: int, classes: int) -> int:
         return 0
 
     def rows_that_fit(self, rows: Floats, order: Indices, classes: int, max_experts: int) -> int:
-        # Sizes are found by trial, in steps so small that no trial is far past the budget.
-        count = 0
-        while count < len(rows):
-            trial = min(len(rows), count + 1 + count // 5)
-            if self.build_grid(rows[np.sort(order[:trial])], classes).size > max_experts:
-                break
-            count = trial
-        return count
+        return rows_within_budget(self, rows, order, classes, max_experts)
 
     def patterns(self, rows: int, width: int, classes: int) -> int:
         return int(classes**rows)
@@ -85,25 +146,14 @@ class CustomSpace(Space):
 
 
 class CustomGrid(TableGrid):
-    """Before there is any input, the user's space is not asked: the grid is the first class."""
-
     def __init__(self, space: CustomSpace, rows: Floats, classes: int) -> None:
         self._space = space
         self._rows = rows
-        self._grid = space.source.grid(rows.copy()) if len(rows) else None
-        size = 1 if self._grid is None else getattr(self._grid, "size", None)
-        size = whole_number(f"the size of a grid of {space!r}", size, 1)
-        super().__init__(size, rows.shape[1], classes)
+        self._own = OwnGrid(space.source, rows)
+        super().__init__(self._own.size, rows.shape[1], classes)
 
     def _table(self, rows: Floats) -> Indices:
-        if self._grid is None:
-            return np.zeros((1, len(rows)), dtype=np.int16)
-        table = np.asarray(self._grid.predict(rows.copy()))
-        if table.shape != (self.size, len(rows)):
-            raise ValueError(
-                f"a grid of {self._space!r} predicted an array of shape {table.shape}; "
-                f"expected (size, len(Z)) = {(self.size, len(rows))}"
-            )
+        table = self._own.predict(rows)
         if table.size and (
             table.dtype.kind not in "biuf"
             or not 0 <= table.min() <= table.max() < self._classes

@@ -4,23 +4,36 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
 from stochad._base.checks import finite_number, number_table
 from stochad._base.types import Floats
-from stochad._core.base.pool import PoolCalls
+from stochad._core.base.pool import Pool, PoolCalls
+from stochad._core.pools.table import TablePool
 
 HORIZON = 10**5  # the rounds for which the engine is chosen
 LARGEST = 1e100
 
 
 class GridPool:
-    """Exponential weights over a grid: a hypothesis has weight exp(-eta * its total loss).
+    """Exponential weights over a grid: a hypothesis has weight prior * exp(-eta * total loss).
 
     `grid.pool(eta)` makes one. Use it from one thread at a time.
     """
 
-    def __init__(self, grid: Any, eta: float) -> None:
+    def __init__(self, grid: Any, eta: float, prior: Any = None) -> None:
         self._grid = grid
-        self._calls = PoolCalls(grid.engine(_checked_eta(eta), HORIZON))
+        self._log_prior = None if prior is None else _log_prior(prior, grid.size)
+        self._calls = PoolCalls(self._engine(eta))
+
+    def _engine(self, eta: float) -> Pool:
+        fastest = self._grid.engine(_checked_eta(eta), HORIZON)
+        if self._log_prior is None:
+            return fastest
+        # The fast engines rest on the hypotheses being alike at first.
+        grid = self._grid
+        shape = fastest.width, fastest.outputs
+        return TablePool(grid.predict, grid.size, *shape, fastest.eta, self._log_prior)
 
     @property
     def eta(self) -> float:
@@ -29,8 +42,11 @@ class GridPool:
 
     @eta.setter
     def eta(self, eta: float) -> None:
-        pool = self._grid.engine(_checked_eta(eta), HORIZON)
-        pool.restore(self._grid.settled_state(self._calls.pool))
+        pool = self._engine(eta)
+        if self._log_prior is None:
+            pool.restore(self._grid.settled_state(self._calls.pool))
+        else:
+            pool.restore(self._calls.pool.state())
         self._calls = PoolCalls(pool)
 
     @property
@@ -41,6 +57,8 @@ class GridPool:
     @property
     def losses(self) -> Floats:
         """Each hypothesis's total loss, in the order of `grid.predict`, if that can list them."""
+        if self._log_prior is not None:
+            return self._calls.pool.state()["losses"]
         losses = self._grid.relative_losses(self._calls.pool)
         return losses + (self.best_loss - losses.min())
 
@@ -76,6 +94,16 @@ class GridPool:
             row, losses = _plain("x", x, pool.width), _plain("losses", losses, pool.outputs)
             if not self._calls.charge(row, losses):
                 raise ValueError(f"losses must lie between 0 and {LARGEST:g}, not {losses}")
+
+
+def _log_prior(prior: Any, size: int) -> Floats:
+    weights = number_table("prior", prior, 1)[:, 0]
+    if len(weights) != size:
+        raise ValueError(f"prior has {len(weights):,} entries, but the grid has size {size:,}")
+    if weights.min() < 0 or not weights.any():
+        raise ValueError("prior must have no negative entry, and a positive one")
+    with np.errstate(divide="ignore"):
+        return np.log(weights)
 
 
 def _plain(name: str, values: Any, width: int) -> list[float]:

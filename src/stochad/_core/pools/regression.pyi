@@ -31,6 +31,18 @@ class CoverPool(Pool):
     def heaviest(self, count: int) -> list[tuple[float, int]]: ...
 
 @disjoint_base
+class ListedPool(CoverPool):
+    def __init__(
+        self,
+        width: int,
+        eta: float,
+        scale: TargetScale,
+        random: RoundRandom,
+        size: int,
+        listed: Callable[[Floats], Floats],
+    ) -> None: ...
+
+@disjoint_base
 class FunctionPool(CoverPool):
     def __init__(
         self,
