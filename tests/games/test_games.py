@@ -145,15 +145,7 @@ def test_wide_inputs_and_unequal_actions():
         ({"losses": PURE.__getitem__, "inputs": lambda n, rng: [0, 1]}, "gave 2 rows"),
         ({"feedback": "some"}, "'full' or 'bandit'"),
         ({"rounds": 0}, "at least 1"),
-        ({"space": sa.Auto()}, "named space"),
-        (
-            {
-                "losses": lambda x: PURE[0],
-                "inputs": np.random.default_rng(0).random((100, 9)),
-                "space": sa.Halfspaces(),
-            },
-            "out of reach",
-        ),
+        ({"space": sa.Auto()}, "a space with a grid"),
     ],
 )
 def test_bad_games_are_refused(arguments, message):
@@ -184,3 +176,39 @@ def test_a_user_s_own_player_is_played_against():
     assert player.last.tolist() == [[1, 0], [0, 1]][match.actions[-1, 0]]
     with pytest.raises(ValueError, match="3 actions"):
         games.play(np.eye(3), 5, players=(player, None))
+
+
+def normal_inputs(width):
+    return lambda n, rng: rng.normal(size=(n, width))
+
+
+def test_the_gap_keeps_falling_with_continuous_inputs():
+    def losses(x):
+        ripple = 0.25 * np.sign(np.sin(1e4 * x[0]))  # no stump can follow it
+        return [[0.75 + ripple, 0.25 + ripple], [0.25 - ripple, 0.75 - ripple]]
+
+    match = games.play(losses, 16_000, inputs=normal_inputs(3), probes=16, seed=0)
+    assert match.gaps[-1] < match.gaps[match.rounds.searchsorted(1000)] / 2
+
+
+@pytest.mark.parametrize("width", [5, 40])
+def test_halfspaces_play_at_any_width_and_say_that_their_replies_are_not_sure(width):
+    def losses(x):
+        return [[x[0] > 0, 0.5 * (x[0] > 0)], [x[0] < 0, 0.5 * (x[0] < 0)]]
+
+    match = games.play(losses, 1500, inputs=normal_inputs(width), space=sa.Halfspaces(), seed=0)
+    assert match.losses[-500:].mean() < 0.1
+    assert "duality gap at least" in repr(match)
+
+
+@pytest.mark.parametrize("huge", [1e9, 1e200])
+def test_a_forbidden_action_leaves_the_value_as_it_is(huge):
+    for losses in ([[0.9, 0.2], [0.3, 0.6], [huge, huge]], [[0.9, 0.2, -huge], [0.3, 0.6, -huge]]):
+        best = games.solve(losses)
+        assert best.value == pytest.approx(0.48, abs=1e-9)
+        assert best.strategies[0][:2] == pytest.approx([0.3, 0.7])
+
+
+def test_solve_gives_no_value_that_it_cannot_be_sure_of(rng):
+    with pytest.raises(sa.GridTooLarge, match="out of reach"):
+        games.solve(lambda x: PURE[0], inputs=rng.random((100, 9)), space=sa.Halfspaces())

@@ -12,7 +12,8 @@ from stochad.spaces.base import GridTooLarge
 
 _WHOLE_GRID = 600
 _MOST_REPLIES = 500
-_TOLERANCE = 1e-9
+_TOLERANCE = 1e-9  # of the stakes
+_FARTHEST = 1e8  # stakes from the value, past which a loss is only "too large"
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,14 +45,18 @@ def solve(losses: Any, *, inputs: Any = None, space: Any = None) -> Equilibrium:
         The value, and the strategies.
 
     Raises:
-        GridTooLarge: The spaces have too many useful rules on these inputs.
+        GridTooLarge: The spaces have too many useful rules on these inputs, or a best reply on so
+            many is out of reach.
 
     Example:
         >>> best = solve([[0.9, 0.2], [0.3, 0.6]])
         >>> best.value, best.strategies[0].round(3).tolist()
         (0.48, [0.3, 0.7])
     """
-    return equilibrium(Game.read(losses, inputs, space)[0])
+    game = Game.read(losses, inputs, space)[0]
+    if not game.is_exact(len(game.rows)):
+        raise GridTooLarge(f"a best reply on {len(game.rows):,} inputs is out of reach; use fewer")
+    return equilibrium(game)
 
 
 def equilibrium(game: Game) -> Equilibrium:
@@ -60,36 +65,49 @@ def equilibrium(game: Game) -> Equilibrium:
         raise ValueError("only a zero-sum game has a value; here each player has their own losses")
     rules = [_first_rules(game, player) for player in (0, 1)]
     for _ in range(_MOST_REPLIES):
-        first, second = (np.eye(game.matrices.shape[1 + p])[rules[p]] for p in (0, 1))
-        against = np.einsum("x,xab,jxb->jxa", game.chances, game.matrices, second)
-        value, mix, rival_mix = _minimax(np.tensordot(first, against, ([1, 2], [1, 2])))
+        first, second = (np.eye(game.losses.shape[1 + p])[rules[p]] for p in (0, 1))
+        against = np.einsum("x,xab,jxb->jxa", game.chances, game.losses, second)
+        matrix = np.tensordot(first, against, ([1, 2], [1, 2]))
+        stakes = _stakes(matrix) or game.span * _TOLERANCE
+        value, mix, rival_mix = _minimax(matrix, stakes)
+        tolerance = _TOLERANCE * stakes + 1e-14 * abs(value)
         strategies = np.tensordot(mix, first, 1), np.tensordot(rival_mix, second, 1)
         settled = True
         for player, target in enumerate((value, -value)):
             loss, reply = game.reply(player, strategies[1 - player])
-            if loss < target - _TOLERANCE and not (rules[player] == reply).all(axis=1).any():
+            if loss < target - tolerance and not (rules[player] == reply).all(axis=1).any():
                 rules[player], settled = np.vstack([rules[player], reply]), False
         if settled:
             # The solver's last digits are noise, which would make a fair game's value 1e-17.
-            digits = 12 - int(np.log10(game.span))
-            value = round(game.low + game.span * value, digits) + 0.0
+            value = round(value, 12 - int(np.log10(max(stakes, abs(value))))) + 0.0
             return Equilibrium(value, game.shown(strategies), game.rows)
     raise GridTooLarge(f"the value needs over {_MOST_REPLIES} rules a player; use fewer inputs")
 
 
 def _first_rules(game: Game, player: int) -> Indices:
     space, (count, width) = game.spaces[player], game.rows.shape
-    actions, rival_actions = game.matrices.shape[1 + player], game.matrices.shape[2 - player]
+    actions, rival_actions = game.losses.shape[1 + player], game.losses.shape[2 - player]
     if count == 1 or space.patterns(count, width, actions) <= _WHOLE_GRID:
         return space.build_grid(game.rows, actions).predict(game.rows)
     return game.reply(player, np.full((count, rival_actions), 1 / rival_actions))[1][None]
 
 
-def _minimax(matrix: Floats) -> tuple[float, Floats, Floats]:
+def _stakes(matrix: Floats) -> float:
+    """The width of the range in which the value must lie. A forbidden action does not widen it."""
+    return float(matrix.max(axis=1).min() - matrix.min(axis=0).max())
+
+
+def _minimax(matrix: Floats, stakes: float) -> tuple[float, Floats, Floats]:
     """Minimise v subject to u'G <= v. The column player's strategy is the dual solution."""
     from scipy.optimize import linprog
 
     rows, columns = matrix.shape
+    floor = float(matrix.min(axis=0).max())
+    if _stakes(matrix) == 0:  # a saddle point
+        row, column = matrix.max(axis=1).argmin(), matrix.min(axis=0).argmax()
+        return floor, 1.0 * (np.arange(rows) == row), 1.0 * (np.arange(columns) == column)
+    # The solver's tolerances are absolute, so it works in units of the stakes.
+    matrix = (matrix - floor).clip(-_FARTHEST * stakes, _FARTHEST * stakes) / stakes
     only_v = np.append(np.zeros(rows), 1)
     program = interruptibly(
         lambda: linprog(
@@ -104,4 +122,4 @@ def _minimax(matrix: Floats) -> tuple[float, Floats, Floats]:
     if not program.success:
         raise ValueError(f"the linear program failed: {program.message}")
     mix, rival_mix = np.maximum(program.x[:-1], 0), np.maximum(-program.ineqlin.marginals, 0)
-    return float(program.fun), mix / mix.sum(), rival_mix / rival_mix.sum()
+    return floor + stakes * float(program.fun), mix / mix.sum(), rival_mix / rival_mix.sum()

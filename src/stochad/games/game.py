@@ -10,6 +10,7 @@ import numpy as np
 from stochad._base.checks import RowError, number_table
 from stochad._base.limits import MAX_CLASSES
 from stochad._base.types import Floats, Indices
+from stochad.games import replies
 from stochad.spaces.auto import Auto
 from stochad.spaces.base import Space
 from stochad.spaces.custom import as_space
@@ -25,19 +26,24 @@ class Game:
 
     rows: Floats  # distinct inputs
     chances: Floats  # of each input
-    matrices: Floats  # for each input, the row player's losses scaled to [0, 1]
-    low: float
+    losses: Floats  # for each input, a matrix of the row player's losses
+    low: float  # the least of them
     span: float
     spaces: tuple[Space, Space]
     informed: bool  # whether there is side information at all
     rival: Game | None = None  # holds the column player's losses, unless the game is zero-sum
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "matrices" in state:  # a pickled match from format 2 holds them scaled to [0, 1]
+            state["losses"] = state["low"] + state["span"] * state.pop("matrices")
+        self.__dict__.update(state)
 
     @classmethod
     def read(cls, losses: Any, inputs: Any, space: Any) -> tuple[Game, Indices]:
         """The game whose inputs are drawn uniformly from `inputs`, and each one's place in it."""
         if _is_pair(losses):
             (game, places), (rival, _) = (cls.read(one, inputs, space) for one in losses)
-            if game.matrices.shape != rival.matrices.shape:
+            if game.losses.shape != rival.losses.shape:
                 raise ValueError("the two players' losses must have one shape, (rows, columns)")
             return replace(game, rival=rival), places
         if callable(losses) == (inputs is None):
@@ -57,49 +63,54 @@ class Game:
             raise ValueError("the span of the losses overflows; scale them down")
         span = high - low or 1.0
         spaces = _spaces(space, rows.shape[1], matrices.shape[1:])
-        scaled = (matrices - low) / span
-        game = cls(rows, counts / len(table), scaled, low, span, spaces, inputs is not None)
+        game = cls(rows, counts / len(table), matrices, low, span, spaces, inputs is not None)
         return game, places.ravel()
 
     def costs(self, player: int, rival: Floats) -> Floats:
         """What each action at each input adds to a player's mean loss against `rival`."""
         if player == 0:
-            return np.einsum("x,xab,xb->xa", self.chances, self.matrices, rival)
-        matrices = -self.matrices if self.rival is None else self.rival.matrices
+            return np.einsum("x,xab,xb->xa", self.chances, self.losses, rival)
+        matrices = -self.losses if self.rival is None else self.rival.losses
         return np.einsum("x,xab,xa->xb", self.chances, matrices, rival)
 
     def scaled_losses(self, place: int) -> Pair:
         """Each player's losses at one input, within [0, 1]."""
-        own = self.matrices[place]
-        return own, 1 - own if self.rival is None else self.rival.matrices[place]
+        own = (self.losses[place] - self.low) / self.span
+        return own, 1 - own if self.rival is None else self.rival.scaled_losses(place)[0]
 
     def paid(self, places: Indices, actions: Indices) -> Pair:
-        """Each player's loss in each round, in the user's units."""
-        own = self.low + self.span * self.matrices[places, actions[:, 0], actions[:, 1]]
+        """Each player's loss in each round."""
+        own = self.losses[places, actions[:, 0], actions[:, 1]]
         return own, -own if self.rival is None else self.rival.paid(places, actions)[0]
 
     def on(self, kept: Indices, chances: Floats) -> Game:
         """The game on some of its inputs."""
         rival = self.rival and self.rival.on(kept, chances)
-        rows, matrices = self.rows[kept], self.matrices[kept]
-        return replace(self, rows=rows, chances=chances, matrices=matrices, rival=rival)
+        rows, matrices = self.rows[kept], self.losses[kept]
+        return replace(self, rows=rows, chances=chances, losses=matrices, rival=rival)
+
+    def is_exact(self, rows: int) -> bool:
+        """Whether best replies on this many inputs are sure to be the best."""
+        width = self.rows.shape[1]
+        pairs = zip(self.spaces, self.losses.shape[1:], strict=True)
+        return all(replies.is_exact(space, rows, width, actions) for space, actions in pairs)
 
     def reply(self, player: int, rival: Floats) -> tuple[float, Indices]:
         """The least mean loss against `rival`, and the actions of the hypothesis that has it."""
-        best = self.spaces[player].best(self.rows, np.ascontiguousarray(self.costs(player, rival)))
-        if best.hypothesis is None:
-            raise ValueError(
-                f"the best in hindsight of {self.spaces[player]!r} needs a .hypothesis"
-            )
-        return best.loss, best.hypothesis.predict(self.rows)
+        return replies.best_reply(self.spaces[player], self.rows, self.costs(player, rival))
 
     def gap(self, strategies: Pair) -> float:
-        """What the two players would gain in all by replying best, in the user's units."""
-        replies = [self.reply(player, strategies[1 - player])[0] for player in (0, 1)]
-        if self.rival is None:
-            return self.span * max(0.0, -sum(replies))
-        paid = [(self.costs(p, strategies[1 - p]) * strategies[p]).sum() for p in (0, 1)]
-        return max(0.0, float(np.subtract(paid, replies) @ [self.span, self.rival.span]))
+        """What the two players would gain in all by replying best."""
+        gain = 0.0
+        for player, space in enumerate(self.spaces):
+            costs = self.costs(player, strategies[1 - player])
+            gain += (costs * strategies[player]).sum() - replies.least_loss(space, self.rows, costs)
+        return max(0.0, float(gain))
+
+    def gap_in_play(self, places: Indices, policies: Pair) -> float:
+        """The same for a zero-sum game's average strategies, judged at each round's own input."""
+        rounds = len(places)
+        return self.on(places, np.full(rounds, 1 / rounds)).gap(policies)
 
     def shown(self, strategies: Pair) -> Pair:
         """A matrix game's strategies are plain vectors."""
@@ -146,7 +157,7 @@ def _matrices(losses: Any, inputs: Any, firsts: Indices) -> Floats:
 def _spaces(space: Any, width: int, actions: tuple[int, ...]) -> tuple[Space, Space]:
     pair = space if isinstance(space, tuple | list) else (space, space)
     if len(pair) != 2 or any(isinstance(given, Auto) for given in pair):
-        raise ValueError(f"space must be a named space or a pair of them, not {space!r}")
+        raise ValueError(f"space must be a space with a grid, or a pair of them, not {space!r}")
     spaces = []
     for given, count in zip(pair, actions, strict=True):
         spaces.append(as_space(Stumps() if given is None else given).with_labels(range(count)))

@@ -15,7 +15,6 @@ from stochad.games.equilibrium import equilibrium
 from stochad.games.game import Game, Pair
 from stochad.learners.bandit import BanditEStochAd
 from stochad.learners.classifier import EStochAd
-from stochad.spaces.base import GridTooLarge
 
 _MOST_ROUNDS = 10**8
 _CHECKPOINTS = 50
@@ -34,14 +33,17 @@ class Match:
         last: The strategies after the last round, which need not.
         rounds: About 50 round numbers, evenly spaced on a log scale, ending with the last.
         gaps: At each, the duality gap of the average strategies: what the players would gain in all
-            by replying best. It is 0 only at an equilibrium.
-        probes: The inputs at which strategies, gaps and the value are measured.
+            by replying best. It is 0 only at an equilibrium. In a zero-sum game with more distinct
+            inputs than `probes`, it is measured on the inputs of the rounds so far.
+        probes: The inputs at which strategies and the value are measured.
         inputs: Each round's input.
         policies: Each round's distribution over actions, at that input.
         actions: Each round's two actions, as a (rounds, 2) array.
         losses: The row player's loss in each round.
         players: The two learners, which have seen losses scaled to [0, 1].
         rival_losses: The column player's loss in each round.
+        exact: Whether the best replies were sure to be the best. If not, they are the best that a
+            quick search found: `gaps` are then lower bounds, and `value` is an estimate.
     """
 
     average: Pair
@@ -56,6 +58,7 @@ class Match:
     players: tuple[Any, Any]
     _probed: Game
     rival_losses: Floats | None = None
+    exact: bool = True
 
     @cached_property
     def value(self) -> float:
@@ -63,9 +66,10 @@ class Match:
         return equilibrium(self._probed).value
 
     def __repr__(self) -> str:
+        least = "" if self.exact else "at least "
         return (
             f"<match of {len(self.losses):,} rounds: mean loss {self.losses.mean():.4g}, "
-            f"duality gap {self.gaps[-1]:.3g}>"
+            f"duality gap {least}{self.gaps[-1]:.3g}>"
         )
 
 
@@ -98,7 +102,7 @@ def play(
         players: Your own, or None for one that is to be made. A player has `policy(x)` and
             `learn(x, losses=)`, or a bandit's `policy`, `choose` and `learn`. Its actions are
             numbered from 0, and its losses are scaled to [0, 1].
-        probes: If the run has more distinct inputs than this, measure on a sample of this size.
+        probes: If the run has more distinct inputs than this, record the strategies at this many.
         seed: Fixes the inputs, and a separate seed for each player.
 
     Returns:
@@ -126,7 +130,7 @@ def play(
         places = rng.choice(places, rounds)
 
     kind: Any = EStochAd if feedback == "full" else BanditEStochAd
-    counts = game.matrices.shape[1:]
+    counts = game.losses.shape[1:]
     if not isinstance(players, tuple | list) or len(players) != 2:
         raise ValueError("players must be a pair, with None for one that is to be made")
     first, second = (
@@ -142,6 +146,8 @@ def play(
             [second.policy(x) for x in points]
         )
 
+    # On a fixed sample of inputs, the gap could not fall below the sample's own error.
+    is_judged_in_play = game.rival is None and len(probed.rows) < len(game.rows)
     checkpoints = np.unique(np.geomspace(1, rounds, _CHECKPOINTS).round().astype(np.int64))
     stride = -(-len(points) // _PROBES_A_ROUND)
     policies = np.empty((rounds, counts[0])), np.empty((rounds, counts[1]))
@@ -160,7 +166,10 @@ def play(
             _teach(first, x, own[:, b], a, chance)
             _teach(second, x, rival[a], b, rival_chance)
         average = totals[0] / -(-stop // stride), totals[1] / -(-stop // stride)
-        gaps.append(probed.gap(average))
+        if is_judged_in_play:
+            gaps.append(game.gap_in_play(places[:stop], (policies[0][:stop], policies[1][:stop])))
+        else:
+            gaps.append(probed.gap(average))
     paid, rival_paid = game.paid(places, actions)
     return Match(
         game.shown(average),
@@ -175,6 +184,7 @@ def play(
         (first, second),
         probed,
         rival_paid,
+        game.is_exact(max(len(points), rounds if is_judged_in_play else 0)),
     )
 
 
@@ -209,10 +219,4 @@ def _probed(game: Game, places: Indices, most: int, rng: np.random.Generator) ->
             chosen = rng.choice(places, most, replace=False)
         kept, counts = np.unique(chosen, return_counts=True)
         game = game.on(kept, counts / most)
-    for space, actions in zip(game.spaces, game.matrices.shape[1:], strict=True):
-        if not space.exact_within_reach(len(game.rows), width, actions):
-            raise GridTooLarge(
-                f"a best reply from {space!r} on {len(game.rows):,} inputs is out of reach; "
-                "lower probes=, or use a space with an exact best in hindsight"
-            )
     return game
