@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 import stochad as sa
 from stochad import bounds, sim
 from stochad._base.interrupts import interruptibly
+from stochad.sim.study import study_of
 
 
 def study(inputs=None, name="ours", rounds=50, replicates=4, **settings):
@@ -62,7 +63,7 @@ def test_the_interval_of_an_exponent_covers_it():
     rng, rounds, covered = np.random.default_rng(0), np.array([10, 100, 1000]), 0
     for _ in range(200):
         regrets = np.sqrt(rounds) * (1 + 0.2 * rng.normal(size=(10, 1, 1, 3))) * np.ones((2, 1))
-        low, high = sim.Study.from_regrets(["a"], rounds, regrets).exponent_interval("a")
+        low, high = study_of(["a"], rounds, regrets.repeat(2, axis=2)).exponent_interval("a")
         covered += low <= 0.5 <= high < low + 0.2
     assert 180 <= covered < 200
 

@@ -13,10 +13,12 @@ from stochad.sim.adversaries import (
     SwitchingConcepts,
     Turncoat,
 )
+from stochad.sim.game import Transcript
 from stochad.sim.plots import plot_gap, plot_regret, plot_surface
 from stochad.sim.runner import simulate
 from stochad.sim.sources import (
     Bisection,
+    Categories,
     Clusters,
     Drifting,
     Gaussian,
@@ -32,6 +34,7 @@ __all__ = [
     "AgainstPolicy",
     "Ambush",
     "Bisection",
+    "Categories",
     "Clusters",
     "Drifting",
     "EpochAttack",
@@ -46,6 +49,7 @@ __all__ = [
     "Smoothed",
     "Study",
     "SwitchingConcepts",
+    "Transcript",
     "Turncoat",
     "Uniform",
     "plot_gap",

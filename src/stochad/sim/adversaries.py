@@ -40,7 +40,9 @@ class Planned(ABC):
 
     def __call__(self, t: int, x: ArrayLike, policy: ArrayLike, rng: Generator) -> int:
         chances = number_table("policy", policy, 1).ravel()
-        row = number_table("x", [np.ravel(x)])
+        row = np.ravel(x)[np.newaxis]
+        if row.dtype.kind not in "OU":
+            row = number_table("x", row)
         rounds = np.array([t])
         labels = self.plan(rounds, row, len(chances), rng)
         turns = self.turns(rounds, row, labels, len(chances), rng)
@@ -100,13 +102,16 @@ class SwitchingConcepts(Planned):
         whole_number("period", self.period, 1, 2**62)
         _check_chance("noise", self.noise)
 
-    def plan(self, t: Indices, X: Floats, classes: int, rng: Generator) -> Indices:
+    def in_force(self, t: Indices, X: Floats, classes: int) -> Indices:
         turns = t // self.period % len(self.concepts)
         labels = np.empty(len(X), np.intp)
         for turn, concept in enumerate(self.concepts):
             if len(rows := np.flatnonzero(turns == turn)):
                 labels[rows] = _labels(concept, X[rows], classes)
-        return _with_noise(labels, self.noise, classes, rng)
+        return labels
+
+    def plan(self, t: Indices, X: Floats, classes: int, rng: Generator) -> Indices:
+        return _with_noise(self.in_force(t, X, classes), self.noise, classes, rng)
 
 
 @dataclass(frozen=True)
@@ -347,6 +352,18 @@ class EpochAttack(Planned):
         length = np.ldexp(1.0, epoch_of(t))
         early = t + 1 - length < self.fraction * length
         return (_labels(self.concept, X, classes) + early) % classes
+
+
+def has_concept(adversary: Any) -> bool:
+    return hasattr(adversary, "in_force") or getattr(adversary, "concept", None) is not None
+
+
+def concept_labels(adversary: Any, X: Floats, classes: int) -> Indices:
+    """What the concept in force says of each round's input."""
+    if not hasattr(adversary, "in_force"):
+        return _labels(adversary.concept, X, classes)
+    rounds = np.arange(len(X))
+    return _labels(lambda rows: adversary.in_force(rounds, rows, classes), X, classes)
 
 
 def _labels(concept: Any, X: Floats, classes: int, name: str = "a concept") -> Indices:

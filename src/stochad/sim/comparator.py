@@ -3,52 +3,63 @@
 from __future__ import annotations
 
 from bisect import bisect_left
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from stochad._base.types import Floats, Indices
 from stochad.data.labels import Labels, one_a_row
-from stochad.sim.study import EXACT, FOUND, GRID, RULE
+from stochad.data.losses import mistakes
+from stochad.sim.adversaries import concept_labels
+from stochad.sim.study import CONCEPT, EXACT, FOUND, GRID, RULE
 from stochad.spaces.auto import Auto
 from stochad.spaces.base import Grid, GridTooLarge, Space
-from stochad.spaces.custom import CustomSpace, as_space
+from stochad.spaces.custom import CustomSpace, as_space, losses_on_grid
 from stochad.spaces.linear import Linear
 from stochad.spaces.monotone import Monotone
 
-_BLOCK_ENTRIES = 2**22
+
+def comparison_space(space: Any, comparator: Any) -> Any:
+    """None where regret is to a rule or a concept, and there is no space to search."""
+    if space is not None and not isinstance(space, Auto):
+        return space if isinstance(space, Linear | Monotone) else as_space(space)
+    if comparator_kind(comparator, None) in (RULE, CONCEPT):
+        return None
+    if space is None:
+        raise ValueError("give the space= that regret is measured to, or a rule or 'concept'")
+    raise ValueError("Auto is a mix and has no best member; measure regret to Stumps()")
 
 
-def comparison_space(space: Any) -> Any:
-    if isinstance(space, Auto):
-        raise ValueError("Auto is a mix and has no best member; measure regret to Stumps()")
-    return space if isinstance(space, Linear | Monotone) else as_space(space)
-
-
-def comparator_kind(comparator: Any, space: Space) -> str:
+def comparator_kind(comparator: Any, space: Any) -> str:
     """What a study calls the comparator that the user asked for."""
+    if isinstance(comparator, str) and comparator == "concept":
+        return CONCEPT
     if isinstance(comparator, str) and comparator in ("exact", "found"):
         if only_has_grids(space):
             return GRID
         return EXACT if comparator == "exact" else FOUND
     if isinstance(comparator, type) or not callable(getattr(comparator, "predict", comparator)):
         raise ValueError(
-            "comparator must be 'exact', 'found' or a rule from rows to classes, "
+            "comparator must be 'exact', 'found', 'concept' or a rule from rows to classes, "
             f"not {comparator!r}"
         )
     return RULE
 
 
-def only_has_grids(space: Space) -> bool:
+def only_has_grids(space: Space | None) -> bool:
     return isinstance(space, CustomSpace) and not space.has_hindsight
 
 
-def check_reach(space: Space, comparator: Any, rounds: int, width: int, classes: int) -> None:
-    """Refuse a study whose exact comparator has no hope."""
+def check_reach(space: Space | None, comparator: Any, X: Floats, rounds: int, classes: int) -> None:
+    """Refuse a study whose comparator has no hope on inputs like `X`."""
+    kind, width = comparator_kind(comparator, space), X.shape[1]
+    if X.dtype == object and kind not in (RULE, CONCEPT):
+        raise ValueError("a space takes numbers; with categories, compare with a rule or 'concept'")
+    if space is None or X.dtype == object:
+        return
     space.check_shape(width, classes)
-    if comparator_kind(comparator, space) == EXACT and not space.worth_trying(
-        rounds, width, classes
-    ):
+    if kind == EXACT and not space.worth_trying(rounds, width, classes):
         raise _out_of_reach(space, rounds, width, classes)
 
 
@@ -64,19 +75,33 @@ def _out_of_reach(space: Space, rounds: int, width: int, classes: int) -> GridTo
 
 
 class Comparator:
-    """For one replicate. Learners that met the same game share one search."""
+    """For one replicate. Learners that met the same game share one search.
+
+    Attributes:
+        is_in_space: Whether what it last compared with is known to be a member of the space.
+        refusal: Set if the exact search gave up.
+    """
 
     def __init__(
-        self, space: Space, comparator: Any, classes: Labels, checkpoints: Indices, max_experts: int
+        self,
+        space: Any,
+        comparator: Any,
+        adversary: Any,
+        classes: Labels,
+        checkpoints: Indices,
+        max_experts: int,
     ) -> None:
-        self._kind, self._rule = comparator_kind(comparator, space), comparator
-        self._space = space.with_labels(classes.values)
+        self._kind = comparator_kind(comparator, space)
+        self._rule = comparator
+        self._adversary = adversary
+        self._space: Any = space if space is None else space.with_labels(classes.values)
         self._classes = classes
         self._checkpoints = checkpoints.tolist()
         self._max_experts = max_experts
         self._last: tuple[Floats, Floats, Floats] | None = None
         self._grid: Grid | None = None
-        self.refusal: GridTooLarge | None = None  # set if the exact search gave up
+        self.is_in_space = True
+        self.refusal: GridTooLarge | None = None
 
     def least_losses(self, X: Floats, losses: Floats) -> Floats:
         last = self._last
@@ -84,7 +109,8 @@ class Comparator:
             return last[2]
         if not max(losses.max(), -losses.min()) < 1e300 / losses.size:
             raise ValueError("the losses are too large to add up; scale them down")
-        search = {GRID: self._on_grid, RULE: self._of_rule}.get(self._kind, self._searched)
+        searches = {GRID: self._on_grid, RULE: self._of_rule, CONCEPT: self._of_rule}
+        search = searches.get(self._kind, self._searched)
         self._last = X, losses, np.array(search(X, losses))
         return self._last[2]
 
@@ -99,15 +125,28 @@ class Comparator:
             raise
 
     def _of_rule(self, X: Floats, losses: Floats) -> list[float]:
-        said = one_a_row(
-            "the comparator's answer", getattr(self._rule, "predict", self._rule)(X.copy()), len(X)
-        )
+        chosen = self._choices(X)
+        if self._last is None or self._last[0] is not X:
+            self.is_in_space = self._some_member_gives(X, chosen)
+        return losses[np.arange(len(X)), chosen].cumsum()[np.array(self._checkpoints) - 1].tolist()
+
+    def _choices(self, X: Floats) -> Indices:
+        if self._kind == CONCEPT:
+            return concept_labels(self._adversary, X, len(self._classes))
+        answer = getattr(self._rule, "predict", self._rule)(X.copy())
+        said = one_a_row("the comparator's answer", answer, len(X))
         try:
-            chosen = self._classes.indices(said, len(X))[0]
+            return self._classes.indices(said, len(X))[0]
         except ValueError:
             # As a concept does, it may give the classes' indices.
-            chosen = Labels(range(len(self._classes)), "label").indices(said, len(X))[0]
-        return losses[np.arange(len(X)), chosen].cumsum()[np.array(self._checkpoints) - 1].tolist()
+            return Labels(range(len(self._classes)), "label").indices(said, len(X))[0]
+
+    def _some_member_gives(self, X: Floats, chosen: Indices) -> bool:
+        """False too where the search would be slow, or there is none."""
+        space, classes = self._space, len(self._classes)
+        if space is None or X.dtype == object or not space.exact_within_reach(*X.shape, classes):
+            return False
+        return bool(space.best_found(X, mistakes(classes)[chosen]).loss == 0)
 
     def _grid_on(self, X: Floats, classes: int) -> Grid:
         """The grid on as many of the first inputs as fit the budget."""
@@ -119,15 +158,9 @@ class Comparator:
         return self._grid
 
     def _on_grid(self, X: Floats, losses: Floats) -> list[float]:
-        classes = losses.shape[1]
-        grid = self._grid_on(X, classes)
-        totals, least, done = np.zeros(grid.size), [], 0
-        for checkpoint in self._checkpoints:
-            while done < checkpoint:
-                rows = slice(done, min(checkpoint, done + max(1, _BLOCK_ENTRIES // grid.size)))
-                table = grid.predict(X[rows])
-                for index in range(classes):
-                    totals += np.einsum("ij,j->i", table == index, losses[rows, index])
-                done = rows.stop
+        grid = self._grid_on(X, losses.shape[1])
+        totals, least = np.zeros(grid.size), []
+        for start, stop in pairwise([0, *self._checkpoints]):
+            totals += losses_on_grid(grid, X[start:stop], losses[start:stop])
             least.append(totals.min())
         return least

@@ -21,17 +21,32 @@ BISECTIONS = 53  # the bits of a double
 
 
 class Transcript(NamedTuple):
-    """One row a round. `losses` and `policies` have one column a class."""
+    """A game so far, as a study's metrics are given it.
+
+    Attributes:
+        inputs: One row a round.
+        losses: What each class would have lost, with shape (rounds, classes).
+        choices: The index of the class that the learner drew.
+        policies: What it drew from, with shape (rounds, classes).
+    """
 
     inputs: Floats
     losses: Floats
     choices: Indices
     policies: Floats
 
+    def first(self, rounds: int) -> Transcript:
+        """The game after this many rounds."""
+        span = slice(rounds)
+        columns = self.inputs[span], self.losses[span], self.choices[span], self.policies[span]
+        return Transcript(*columns)
+
     def realised(self) -> Floats:
+        """The loss of each round's draw."""
         return self.losses.take(np.arange(0, self.losses.size, self.losses.shape[1]) + self.choices)
 
     def expected(self) -> Floats:
+        """Each round's loss, averaged over the draw."""
         return np.einsum("ij,ij->i", self.losses, self.policies)
 
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _DASHES = ("--", ":", "-.")
 _MARKERS = "osD^v"
+_MEASURES = {"expected_regret": "expected regret", "regret": "realised regret"}
 _GUIDE = "slope of sqrt(n)"
 
 
@@ -43,7 +44,7 @@ def plot_regret(
     Args:
         study: The result of `simulate`.
         bounds: Curves to draw beside them: for each name, a function of the number of rounds.
-        column: "expected_regret" or "regret".
+        column: "expected_regret", "regret" or a metric.
         confidence: That of the band around each mean.
         log: Whether the axes are logarithmic. Regret's is linear near 0 if a mean is not above 0.
         title: Shown as plain text.
@@ -85,9 +86,11 @@ def plot_regret(
             ax.set_ylim(bottom=max(ax.get_ylim()[0], least / 2))
         else:
             ax.set_yscale("symlog", linthresh=1)
-    measure = "expected regret" if column == "expected_regret" else "realised regret"
+    measure = _MEASURES.get(column, column)
+    if column in _MEASURES and study.comparator != EXACT:
+        measure += f" to the {study.comparator}"
     ax.set_xlabel("rounds")
-    ax.set_ylabel(measure if study.comparator == EXACT else f"{measure} to the {study.comparator}")
+    ax.set_ylabel(printable(measure), parse_math=False)
     add_legend(ax, entries)
     return figure
 

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+import copy
 import inspect
 import pickle
+import time
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import SeedSequence, default_rng
 
+from stochad._base.checks import finite_number
 from stochad._base.types import Floats, Indices
 from stochad._core.base.losses import TargetLoss
 from stochad.data.labels import Labels
@@ -19,14 +23,19 @@ from stochad.learners.base import Learner
 from stochad.learners.classifier import EStochAd
 from stochad.learners.regressor import EStochAdRegressor
 from stochad.sim import regression
-from stochad.sim.comparator import Comparator, check_reach
+from stochad.sim.adversaries import concept_labels
+from stochad.sim.comparator import Comparator, check_reach, comparator_kind
 from stochad.sim.game import bisect, play
 from stochad.sim.players import declared_classes
 from stochad.sim.sources import Bisection, Source, draw
+from stochad.sim.study import CONCEPT, EXPECTED, FIRST_METRIC, IN_SPACE, REALISED, RULE, SECONDS
 from stochad.spaces.base import LOST_RATE
+from stochad.spaces.custom import CustomSpace
 from stochad.spaces.finite import Finite
 from stochad.spaces.linear import Linear
 from stochad.spaces.monotone import Monotone
+
+_REGRESSION_SPACES = (Linear, Monotone, Finite, CustomSpace, type(None))
 
 
 @dataclass(frozen=True)
@@ -44,6 +53,7 @@ class Design:
     entropy: Any
     spawn_key: tuple[int, ...]
     regression: bool
+    metrics: dict[str, Callable[[Any], float]]
 
     @property
     def rounds(self) -> int:
@@ -51,13 +61,13 @@ class Design:
 
     @property
     def shape(self) -> tuple[int, int, int]:
-        """That of a replicate's regrets: learners, realised then expected, checkpoints."""
-        return len(self.learners), 2, len(self.checkpoints)
+        """That of a replicate's figures: learners, the rows that `study` names, checkpoints."""
+        return len(self.learners), FIRST_METRIC + len(self.metrics), len(self.checkpoints)
 
 
 class Outcome(NamedTuple):
     replicate: int
-    regrets: Floats  # NaN for a learner that failed
+    figures: Floats  # NaN for a learner that failed
     errors: dict[str, Exception]
     thinned: set[str]  # the learners whose budget cost them their rate
     refusal: Exception | None = None  # a fault in the design, which stops the study
@@ -87,32 +97,45 @@ def play_replicate(design: Design, replicate: int) -> Outcome:
             outcome.errors[name] = _portable(error)
     if design.regression or any(isinstance(one, EStochAdRegressor) for one in learners.values()):
         return _play_regression(design, outcome, learners, X, for_adversary)
+    return _play_classes(design, outcome, learners, X, for_adversary, for_draws)
+
+
+def _play_classes(
+    design: Design,
+    outcome: Outcome,
+    learners: dict[str, Any],
+    X: Any,
+    for_adversary: SeedSequence,
+    for_draws: SeedSequence,
+) -> Outcome:
     try:
         classes = _common_classes(design, learners)
-        width = 1 if X is None else X.shape[1]
-        check_reach(design.space, design.comparator, design.rounds, width, len(classes))
+        sample = np.zeros((1, 1)) if X is None else X
+        check_reach(design.space, design.comparator, sample, design.rounds, len(classes))
     except ValueError as error:
         return outcome._replace(refusal=error)
-
-    comparator = Comparator(
-        design.space, design.comparator, classes, design.checkpoints, design.max_experts
-    )
-    for name, regrets in zip(design.learners, outcome.regrets, strict=True):
+    against = design.space, design.comparator, design.adversary
+    comparator = Comparator(*against, classes, design.checkpoints, design.max_experts)
+    for name, figures in zip(design.learners, outcome.figures, strict=True):
         if name not in learners:
             continue
-        learner, draws = learners.pop(name), default_rng(for_draws)
+        learner = learners.pop(name)  # so that it is freed after its game
+        draws = default_rng(for_draws)
         try:
             if isinstance(learner, EStochAd):
                 learner.declare_classes(classes)
+            began = time.perf_counter()
             if X is None:
                 game = bisect(learner, design.rounds, classes, draws)
             else:
                 rng = default_rng(for_adversary)
                 game = play(learner, X, design.adversary, classes, rng, draws)
+            seconds = time.perf_counter() - began
             least = comparator.least_losses(game.inputs, game.losses)
-            for regret, paid in zip(regrets, (game.realised(), game.expected()), strict=True):
-                regret[:] = paid.cumsum()[design.checkpoints - 1] - least
-            outcome.thinned.update([name] * _is_thinned(learner))
+            paid = game.realised(), game.expected()
+            figures[:] = _figures(design, game, paid, least, seconds, comparator.is_in_space)
+            if _is_thinned(learner):
+                outcome.thinned.add(name)
         except Exception as error:
             if comparator.refusal is not None:
                 return outcome._replace(refusal=comparator.refusal)
@@ -125,23 +148,55 @@ def _play_regression(
 ) -> Outcome:
     losses = {one.named_loss() for one in learners.values() if isinstance(one, EStochAdRegressor)}
     try:
-        if X is None or not isinstance(design.space, Linear | Monotone | Finite):
-            raise ValueError("regression needs a source of inputs, and Linear, Monotone or Finite")
+        if X is None or not isinstance(design.space, _REGRESSION_SPACES):
+            raise ValueError(
+                "regression needs a source of inputs, and Linear, Monotone, Finite or your own"
+            )
         if len(losses) > 1 or any(kind == "custom" for kind, _ in losses):
             raise ValueError("the regressors of a study must share one named loss")
     except ValueError as error:
         return outcome._replace(refusal=error)
     loss = TargetLoss(*next(iter(losses), ("absolute", 0.5)))
-    for name, regrets in zip(design.learners, outcome.regrets, strict=True):
+    rules = {RULE: design.comparator, CONCEPT: partial(concept_labels, design.adversary, classes=2)}
+    rule = rules.get(comparator_kind(design.comparator, design.space))
+    for name, figures in zip(design.learners, outcome.figures, strict=True):
+        if name not in learners:
+            continue
+        learner = learners.pop(name)
         try:
-            if (learner := learners.pop(name, None)) is not None:
-                game = regression.play(learner, X, design.adversary, default_rng(seeds))
-                against = design.space, design.comparator, loss, design.checkpoints
-                regrets[:] = regression.regrets(game, X, *against)
-                outcome.thinned.update([name] * _is_thinned(learner))
+            began = time.perf_counter()
+            game = regression.play(learner, X, design.adversary, default_rng(seeds))
+            seconds = time.perf_counter() - began
+            least = regression.least_losses(game, design.space, rule, loss, design.checkpoints)
+            paid = game.losses(game.predictions, loss)
+            figures[:] = _figures(design, game, (paid, paid), least, seconds, rule is None)
+            if _is_thinned(learner):
+                outcome.thinned.add(name)
         except Exception as error:
             outcome.errors[name] = _portable(error)
     return outcome
+
+
+def _figures(
+    design: Design,
+    game: Any,
+    paid: tuple[Floats, Floats],
+    least: Floats,
+    seconds: float,
+    is_in_space: bool,
+) -> Floats:
+    """`paid` holds each round's realised loss, and then its expected loss."""
+    figures = np.empty(design.shape[1:])
+    for row, losses in zip((REALISED, EXPECTED), paid, strict=True):
+        figures[row] = losses.cumsum()[design.checkpoints - 1] - least
+    figures[SECONDS] = seconds / design.rounds
+    figures[IN_SPACE] = is_in_space
+    for row, (name, metric) in enumerate(design.metrics.items(), FIRST_METRIC):
+        for place, rounds in enumerate(design.checkpoints.tolist()):
+            # A copy, since other metrics and learners are to see the same game.
+            value = metric(copy.deepcopy(game.first(rounds)))
+            figures[row, place] = finite_number(f"the metric {name!r}", value)
+    return figures
 
 
 def _is_thinned(learner: Any) -> bool:
@@ -179,8 +234,8 @@ def _portable(error: Exception) -> Exception:
     """`error` with its traceback as text, so that it holds no learner and can leave a worker."""
     trace = "".join(traceback.format_tb(error.__traceback__)).rstrip()
     try:
-        copy = pickle.loads(pickle.dumps(error))
+        twin = pickle.loads(pickle.dumps(error))
     except Exception:
-        copy = RuntimeError(f"{type(error).__name__}: {error}")
-    copy.add_note(trace)
-    return copy
+        twin = RuntimeError(f"{type(error).__name__}: {error}")
+    twin.add_note(trace)
+    return twin

@@ -18,13 +18,14 @@ from stochad._base.seeds import Seed, seed_sequence
 from stochad._base.types import Indices
 from stochad.data.labels import Labels
 from stochad.sim import sources
+from stochad.sim.adversaries import has_concept
 from stochad.sim.comparator import check_reach, comparator_kind, comparison_space
 from stochad.sim.fingerprint import fingerprint
 from stochad.sim.game import BISECTIONS
 from stochad.sim.replicate import Design
 from stochad.sim.sources import Bisection, Source
 from stochad.sim.store import Store
-from stochad.sim.study import Failure, Study
+from stochad.sim.study import CONCEPT, OWN_COLUMNS, Failure, Study, study_of
 from stochad.sim.workers import outcomes_of
 from stochad.spaces.base import LOST_RATE
 from stochad.spaces.linear import Linear
@@ -40,9 +41,10 @@ def simulate(
     inputs: Source | Bisection,
     adversary: Callable[..., Any] | None = None,
     *,
-    space: Any,
+    space: Any = None,
     rounds: int,
     comparator: Any = "exact",
+    metrics: Mapping[str, Callable[[Any], float]] | None = None,
     replicates: int = 20,
     seed: Seed = 0,
     n_jobs: int | None = None,
@@ -64,12 +66,14 @@ def simulate(
         inputs: A source `(n, rng) -> X`, or `Bisection()`, which needs no adversary.
         adversary: A callable `(t, x, policy, rng) -> label or loss vector`; `t` counts from 0.
             In regression it is `(t, x, prediction, rng) -> target or loss function`.
-        space: What regret is measured to. In regression it is `Linear()`, `Monotone()` or
-            `Finite`, under the learners' own loss.
+        space: What regret is measured to. In regression it is `Linear()`, `Monotone()`, `Finite`
+            or your own, under the learners' loss. A rule or a concept needs none.
         rounds: The length of a game.
         comparator: "exact" is the best member of `space` in hindsight. "found" is the best that a
-            quick search finds, in any dimension. A rule of your own maps a block of rows to their
-            classes. Those two give a lower bound on regret, and the study says so.
+            quick search finds, in any dimension. "concept" is the adversary's concept in force in
+            each round. A rule of your own maps a block of rows to their classes.
+        metrics: For each name, a function from the `Transcript` of a game so far to a number. Each
+            becomes a column of the table.
         replicates: How many independent games each learner plays.
         seed: Each replicate's seeds are spawned from it.
         n_jobs: joblib's number of workers; -1 is every core. Results do not depend on it.
@@ -106,7 +110,7 @@ def simulate(
         dict(learners),
         inputs,
         adversary,
-        comparison_space(space),
+        comparison_space(space, comparator),
         comparator,
         None if classes is None else Labels.declared("classes", classes, "label"),
         _checkpoints(checkpoints, rounds),
@@ -114,15 +118,17 @@ def simulate(
         seed.entropy,
         seed.spawn_key,
         isinstance(space, Linear | Monotone),
+        _checked_metrics({} if metrics is None else metrics),
     )
-    comparator_kind(comparator, design.space)
+    if comparator_kind(comparator, design.space) == CONCEPT and not has_concept(adversary):
+        raise ValueError(f"comparator='concept' needs an adversary that has one, not {adversary!r}")
     if replicates * len(learners) * len(design.checkpoints) > MAX_TABLE_ROWS:
         raise ValueError(f"the table would pass {MAX_TABLE_ROWS:,} rows; ask for fewer checkpoints")
     # Each replicate checks again before its first round, when the learners' classes are known.
     cheap_to_ask = type(inputs).__module__ == sources.__name__ or rounds > 10**6
     if callable(inputs) and cheap_to_ask and not design.regression:
-        width = sources.draw(inputs, 2, np.random.default_rng(0)).shape[1]
-        check_reach(design.space, comparator, rounds, width, len(design.classes or (0, 1)))
+        sample = sources.draw(inputs, 2, np.random.default_rng(0))
+        check_reach(design.space, comparator, sample, rounds, len(design.classes or (0, 1)))
     store = None if resume is None else Store(resume, fingerprint(design), design.shape)
     return _gather(design, replicates, n_jobs, store, progress)
 
@@ -151,6 +157,15 @@ def _check_players(learners: Any, inputs: Any, adversary: Any, rounds: int) -> N
         )
 
 
+def _checked_metrics(metrics: Any) -> dict[str, Callable[[Any], float]]:
+    if not isinstance(metrics, Mapping) or not all(map(callable, metrics.values())):
+        raise ValueError("metrics must be a dict of names and functions `transcript -> number`")
+    for name in metrics:
+        if not isinstance(name, str) or name in OWN_COLUMNS:
+            raise ValueError(f"a metric's name must be text, and no column's already: {name!r}")
+    return dict(metrics)
+
+
 def _checkpoints(wanted: Any, rounds: int) -> Indices:
     if isinstance(wanted, numbers.Integral) or not isinstance(wanted, Iterable):
         count = whole_number("checkpoints", wanted, 1, MAX_REPLICATES)
@@ -165,10 +180,10 @@ def _gather(
 ) -> Study:
     from tqdm import tqdm
 
-    regrets, pending = np.full((replicates, *design.shape), np.nan), []
+    figures, pending = np.full((replicates, *design.shape), np.nan), []
     for replicate in range(replicates):
         if store is not None and (saved := store.read(replicate)) is not None:
-            regrets[replicate] = saved
+            figures[replicate] = saved
         else:
             pending.append(replicate)
     if progress is None:
@@ -181,10 +196,10 @@ def _gather(
         for outcome in outcomes:
             if outcome.refusal is not None:
                 raise outcome.refusal
-            regrets[outcome.replicate] = outcome.regrets
+            figures[outcome.replicate] = outcome.figures
             failures += [Failure(name, outcome.replicate, e) for name, e in outcome.errors.items()]
             if store is not None and not outcome.errors:
-                store.write(outcome.replicate, outcome.regrets)
+                store.write(outcome.replicate, outcome.figures)
             thinned |= outcome.thinned
             bar.update()
 
@@ -203,4 +218,5 @@ def _gather(
             stacklevel=3,
         )
     comparator = comparator_kind(design.comparator, design.space)
-    return Study.from_regrets(names, design.checkpoints, regrets, comparator, failures)
+    metrics = list(design.metrics)
+    return study_of(names, design.checkpoints, figures, comparator, failures, metrics)

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from stochad._base.checks import (
     finite_number,
@@ -22,11 +22,17 @@ from stochad._base.types import Floats
 Source: TypeAlias = Callable[[int, Generator], ArrayLike]
 
 MOST_CENTRE_CELLS = 2**26  # clusters by features
+MOST_CATEGORIES = 10**6
 
 
-def draw(source: Source, n: int, rng: Generator) -> Floats:
-    """`n` checked rows from `source`."""
-    rows = number_table("the inputs", source(n, rng))
+def draw(source: Source, n: int, rng: Generator) -> NDArray[Any]:
+    """`n` checked rows from `source`: numbers or, if any cell is text, an array of objects."""
+    given = source(n, rng)
+    cells = np.asarray(given, None if isinstance(given, np.ndarray) else object)
+    if cells.dtype.kind in "OUT" and any(isinstance(cell, str) for cell in cells.flat):
+        rows = cells.astype(object).reshape(len(cells), -1)
+    else:
+        rows = number_table("the inputs", given)
     if len(rows) != n:
         raise ValueError(f"the source of inputs gave {len(rows):,} rows when asked for {n:,}")
     return rows
@@ -140,6 +146,38 @@ class Clusters:
         centres = rng.normal(size=(self.count, self.dimension))
         offsets = rng.normal(0, self.spread, (n, self.dimension))
         return centres[rng.integers(self.count, size=n)] + offsets
+
+
+@dataclass(frozen=True)
+class Categories:
+    """I.i.d. inputs whose features are categories: the words "c0", "c1" and so on.
+
+    Only `Auto` learns them, and regret is then to a concept or a rule.
+
+    Args:
+        dimension: The number of features.
+        count: The number of categories of each.
+        skew: Category k has a chance in proportion to (k + 1)^-skew. At 0 all are alike.
+
+    Examples:
+        >>> np.unique(Categories(2, count=3)(100, np.random.default_rng(0))).tolist()
+        ['c0', 'c1', 'c2']
+    """
+
+    dimension: int = 1
+    count: int = 10
+    skew: float = 0.0
+
+    def __post_init__(self) -> None:
+        whole_number("dimension", self.dimension, 1)
+        whole_number("count", self.count, 1, MOST_CATEGORIES)
+        if finite_number("skew", self.skew) < 0:
+            raise ValueError(f"skew must be 0 or more, not {self.skew!r}")
+
+    def __call__(self, n: int, rng: Generator) -> NDArray[Any]:
+        names = np.array([f"c{number}" for number in range(self.count)], object)
+        weights = np.arange(1.0, self.count + 1) ** -self.skew
+        return rng.choice(names, (n, self.dimension), p=weights / weights.sum())
 
 
 class Resample:

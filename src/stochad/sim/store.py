@@ -25,12 +25,12 @@ class Store:
         """None for a file that is missing or damaged, so that the replicate is played again."""
         try:
             with zipfile.ZipFile(self._folder / f"{replicate}.zip") as archive:
-                regrets = np.frombuffer(archive.read("regrets"), "<f8").reshape(self._shape)
+                figures = np.frombuffer(archive.read("figures"), "<f8").reshape(self._shape)
         except (OSError, EOFError, KeyError, RuntimeError, ValueError, zipfile.BadZipFile):
             return None
-        return regrets
+        return figures
 
-    def write(self, replicate: int, regrets: Floats) -> None:
+    def write(self, replicate: int, figures: Floats) -> None:
         path = self._folder / f"{replicate}.zip"
         with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:  # for its checksum
-            archive.writestr("regrets", regrets.astype("<f8").tobytes())
+            archive.writestr("figures", figures.astype("<f8").tobytes())

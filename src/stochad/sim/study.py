@@ -6,7 +6,8 @@ import csv
 import io
 import math
 import os
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -18,9 +19,15 @@ from stochad._base.text import as_text
 from stochad._base.types import Floats, Indices
 
 ResultTable: TypeAlias = dict[str, NDArray[Any]]
+_Moments: TypeAlias = tuple[Indices, Indices, Floats, Floats]
 
 EXACT, GRID, FOUND, RULE = "best in hindsight", "grid", "best found", "given rule"
-_COLUMNS = ("regret", "expected_regret")
+CONCEPT = "concept in force"
+_KEYS = ("learner", "replicate", "round", "comparator")
+OWN_COLUMNS = (*_KEYS, "regret", "expected_regret")
+
+# The rows of a game's figures, each with an entry for every checkpoint.
+REALISED, EXPECTED, SECONDS, IN_SPACE, FIRST_METRIC = range(5)
 
 
 @dataclass(frozen=True)
@@ -42,12 +49,14 @@ class Study:
 
     Attributes:
         table: Columns of equal length: `learner`, `replicate`, `round`, `regret` (realised) and
-            `expected_regret` (averaged over the learner's draws). Regret that is not exact adds the
-            column `comparator`.
-        comparator: "best in hindsight", which makes regret exact. Otherwise it is a lower bound:
-            to the "best found", to a "given rule" of the space, or to the "grid" of a space that
-            has no best in hindsight.
+            `expected_regret` (averaged over the learner's draws). Each metric adds its own, and
+            regret that is not exact adds `comparator`.
+        comparator: "best in hindsight", which makes regret exact. Otherwise the "best found", the
+            "concept in force", a "given rule", or the "grid" of a space that has no search.
         failures: The games that failed, which have no rows in the table.
+        in_space: Whether the comparator is known to have been a member of the space in every game.
+            Only then is regret to it a lower bound on regret to the space.
+        seconds: For each learner, the median time of a round, with the adversary's part.
 
     Examples:
         >>> n = np.array([100, 10_000])
@@ -59,29 +68,8 @@ class Study:
     table: ResultTable
     comparator: str = EXACT
     failures: tuple[Failure, ...] = ()
-
-    @classmethod
-    def from_regrets(
-        cls,
-        names: list[str],
-        checkpoints: Indices,
-        regrets: Floats,
-        comparator: str = EXACT,
-        failures: Any = (),
-    ) -> Study:
-        """`regrets[replicate, learner]` is a realised row and an expected row, NaN if it failed."""
-        realised, expected = regrets.transpose(2, 1, 0, 3)
-        kept = np.nonzero(~np.isnan(realised))
-        table = {
-            "learner": np.array(names)[kept[0]],
-            "replicate": kept[1],
-            "round": checkpoints[kept[2]],
-            "regret": realised[kept],
-            "expected_regret": expected[kept],
-        }
-        if comparator != EXACT:
-            table["comparator"] = np.full(len(kept[0]), comparator)
-        return cls(table, comparator, tuple(failures))
+    in_space: bool = True
+    seconds: dict[str, float] = field(default_factory=dict)
 
     def summary(self, column: str = "expected_regret", confidence: float = 0.95) -> ResultTable:
         """For each learner and checkpoint: `replicates`, and the `mean` with `low` and `high`.
@@ -89,7 +77,7 @@ class Study:
         The band is Student's confidence interval for the mean. With one replicate it is NaN.
 
         Args:
-            column: "expected_regret" or "regret".
+            column: "expected_regret", "regret" or a metric.
             confidence: The level of the band.
 
         Returns:
@@ -98,18 +86,41 @@ class Study:
         Raises:
             ValueError: An argument is not valid.
         """
-        from scipy.special import stdtrit
-
-        quantile = (1 + open_fraction("confidence", confidence)) / 2
         parts = []
         for name in self.learner_names():
-            rounds, counts, means, squares = self._moments(name, column)
-            with np.errstate(invalid="ignore"):
-                half = stdtrit(counts - 1, quantile) * np.sqrt(squares / (counts - 1) / counts)
-            names = np.full(len(rounds), name)
-            parts.append((names, rounds, counts, means, means - half, means + half))
-        keys = ("learner", "round", "replicates", "mean", "low", "high")
-        return dict(zip(keys, map(np.concatenate, zip(*parts, strict=True)), strict=True))
+            bands = _bands(*self._moments(name, column), confidence)
+            parts.append({"learner": np.full(len(bands["round"]), name)} | bands)
+        return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+    def difference(
+        self, first: str, second: str, column: str = "expected_regret", confidence: float = 0.95
+    ) -> ResultTable:
+        """Compare two learners in pairs, replicate by replicate.
+
+        They met the same inputs, so this interval is narrower than their own bands suggest.
+
+        Args:
+            first: A learner's name.
+            second: The name of the one that is subtracted from it.
+            column: "expected_regret", "regret" or a metric.
+            confidence: The level of the interval.
+
+        Returns:
+            For each `round`: the `replicates` that both finished, and the `mean` difference with
+            the `low` and `high` ends of Student's interval.
+
+        Raises:
+            ValueError: An argument is not valid, or no replicate has both learners.
+        """
+        ours, theirs = self._rows(first, column), self._rows(second, column)
+        rounds = self.table["round"]
+        games = self.table["replicate"] * (rounds.max() + 1) + rounds
+        _, left, right = np.intersect1d(games[ours], games[theirs], return_indices=True)
+        if not len(left):
+            raise ValueError(f"no replicate has results for both {first!r} and {second!r}")
+        values = self.table[column]
+        differences = values[ours][left] - values[theirs][right]
+        return _bands(*_moments(rounds[ours][left], differences), confidence)
 
     def exponent(
         self, learner: str, column: str = "expected_regret", start: int | None = None
@@ -121,7 +132,7 @@ class Study:
 
         Args:
             learner: Its name in the study.
-            column: "expected_regret" or "regret".
+            column: "expected_regret", "regret" or a metric.
             start: The first round to fit.
 
         Returns:
@@ -147,7 +158,7 @@ class Study:
 
         Args:
             learner: Its name.
-            column: "expected_regret" or "regret".
+            column: "expected_regret", "regret" or a metric.
             start: As for `exponent`.
             confidence: The interval's level.
 
@@ -202,7 +213,7 @@ class Study:
             ))  # fmt: skip
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         text = [f"Expected regret to the {self.comparator} after {last:,} rounds"]
-        if self.comparator != EXACT:
+        if self.comparator != EXACT and self.in_space:
             text[0] += ": a lower bound on regret to the space"
         for name, *cells in lines:
             text.append("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
@@ -214,25 +225,75 @@ class Study:
         """The learners that have results, in order."""
         return list(dict.fromkeys(self.table["learner"].tolist()))
 
-    def _moments(self, learner: str, column: str) -> tuple[NDArray[Any], ...]:
-        """By checkpoint: its round, the replicates, their mean and their squared deviations."""
-        if column not in _COLUMNS:
-            raise ValueError(f"column must be one of {_COLUMNS}, not {column!r}")
+    def _rows(self, learner: str, column: str) -> NDArray[np.bool_]:
+        """Which rows of the table are this learner's."""
+        columns = tuple(name for name in self.table if name not in _KEYS)
+        if column not in columns:
+            raise ValueError(f"column must be one of {columns}, not {column!r}")
         own = self.table["learner"] == learner
         if not own.any():
             raise ValueError(
                 f"the study has no results for {learner!r}, only {self.learner_names()}"
             )
-        rounds, groups = np.unique(self.table["round"][own], return_inverse=True)
-        values, counts = self.table[column][own], np.bincount(groups)
-        means = np.bincount(groups, values) / counts
-        return rounds, counts, means, np.bincount(groups, (values - means[groups]) ** 2)
+        return own
+
+    def _moments(self, learner: str, column: str) -> _Moments:
+        own = self._rows(learner, column)
+        return _moments(self.table["round"][own], self.table[column][own])
+
+
+def _moments(rounds: Indices, values: Floats) -> _Moments:
+    """By checkpoint: its round, the replicates, their mean and their squared deviations."""
+    distinct, groups = np.unique(rounds, return_inverse=True)
+    counts = np.bincount(groups)
+    means = np.bincount(groups, values) / counts
+    squares = np.bincount(groups, (values - means[groups]) ** 2).astype(np.float64)
+    return distinct, counts, means, squares
+
+
+def _bands(
+    rounds: Indices, counts: Indices, means: Floats, squares: Floats, confidence: float
+) -> ResultTable:
+    from scipy.special import stdtrit
+
+    quantile = (1 + open_fraction("confidence", confidence)) / 2
+    with np.errstate(invalid="ignore"):
+        half = stdtrit(counts - 1, quantile) * np.sqrt(squares / (counts - 1) / counts)
+    ends = {"low": means - half, "high": means + half}
+    return {"round": rounds, "replicates": counts, "mean": means} | ends
+
+
+def study_of(
+    names: list[str],
+    checkpoints: Indices,
+    figures: Floats,
+    comparator: str = EXACT,
+    failures: Sequence[Failure] = (),
+    metrics: Sequence[str] = (),
+) -> Study:
+    """`figures` has shape (replicates, learners, rows, checkpoints), with NaN for a failed game."""
+    by_row = figures.transpose(2, 1, 0, 3)
+    kept = np.nonzero(~np.isnan(by_row[REALISED]))
+    learners, replicates, places = kept
+    table = {
+        "learner": np.array(names)[learners],
+        "replicate": replicates,
+        "round": checkpoints[places],
+        "regret": by_row[REALISED][kept],
+        "expected_regret": by_row[EXPECTED][kept],
+    }
+    table |= {name: by_row[row][kept] for row, name in enumerate(metrics, FIRST_METRIC)}
+    if comparator != EXACT:
+        table["comparator"] = np.full(len(learners), comparator)
+    times = by_row[SECONDS][kept]
+    seconds = {names[one]: float(np.median(times[learners == one])) for one in np.unique(learners)}
+    return Study(table, comparator, tuple(failures), bool(by_row[IN_SPACE][kept].all()), seconds)
 
 
 def csv_of(study: Study) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(study.table)
+    writer.writerow(map(as_text, study.table))
     columns = (map(as_text, column.tolist()) for column in study.table.values())
     writer.writerows(zip(*columns, strict=True))
     return text.getvalue()

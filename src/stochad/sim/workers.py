@@ -45,9 +45,12 @@ def _finishing(
         yield from _on_dask(backend.client, design, batch)
         return
     options = {"n_jobs": n_jobs, "return_as": "generator_unordered"}
-    if isinstance(backend, MultiprocessingBackend):
+    if type(backend) is MultiprocessingBackend:
         # It can neither send a lambda nor notice a dead worker. loky's processes can.
         options |= {"backend": "loky", "n_jobs": effective_n_jobs(n_jobs or configured_jobs)}
+    elif not backend.supports_return_generator:
+        yield from _in_waves(design, batch, n_jobs)
+        return
     outcomes = Parallel(**options)(delayed(play_replicate)(design, r) for r in batch)
     try:
         for outcome in outcomes:  # noqa: UP028  (`yield from` would close it before the filter)
@@ -56,6 +59,19 @@ def _finishing(
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", module="joblib")  # its advice against cancelling
             outcomes.close()
+
+
+def _in_waves(
+    design: Design, batch: list[int], n_jobs: int | None
+) -> Generator[Outcome, None, None]:
+    """For a backend that only returns whole lists, so that finished work is still saved soon."""
+    from joblib import Parallel, delayed, effective_n_jobs
+
+    with Parallel(n_jobs=n_jobs) as parallel:
+        size = 4 * max(1, effective_n_jobs(n_jobs))
+        for start in range(0, len(batch), size):
+            wave = batch[start : start + size]
+            yield from parallel(delayed(play_replicate)(design, replicate) for replicate in wave)
 
 
 def _on_dask(client: Any, design: Design, batch: list[int]) -> Generator[Outcome, None, None]:
