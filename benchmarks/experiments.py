@@ -85,6 +85,21 @@ def theorem_1():
     return figure
 
 
+def tracking():
+    learners = {
+        "plain": default(),
+        "tracking=True": default(tracking=True),
+        "Auto": default(sa.Auto()),
+    }
+    concepts = [lambda X: X[:, 0] > 0.3, lambda X: X[:, 0] < 0.5, lambda X: X[:, 0] > 0.8]
+    labels = sim.SwitchingConcepts(concepts, period=2000, noise=0.1)
+    marks = range(500, 2**15, 500)
+    results = study(learners, labels, 2**15, count=8, comparator="concept", checkpoints=marks)
+    figure, (ax,) = panels(columns=1)
+    sim.plot_regret(results, title="Thresholds that switch", ax=ax)
+    return figure
+
+
 def theorem_2():
     learners = {
         "auxiliary sample": lambda seed, inputs: sa.EStochAd.paper(
@@ -362,6 +377,7 @@ def surface():
 
 
 EXPERIMENTS = [
+    tracking,
     *(theorem_1, theorem_2, theorem_3, theorem_4, theorem_5, theorem_6, theorem_7),
     *(erm, bisection, beside_baselines, dimension, surface),
 ]
