@@ -24,6 +24,7 @@ from sklearn.svm import SVC
 
 import stochad as sa
 from stochad import sim
+from stochad.learners import internals
 
 PAGE = "benchmarks/regret.md"
 ROUNDS = (2**14, 2**16, 2**18)
@@ -80,7 +81,9 @@ def regrets(player, name, X, shown, concept, region, radius, seed):
     adversary = adversaries(concept, region, 0.8 if player.bandit else 0.9, radius)[name]
     labels = adversary.plan(rounds, X, classes, rng)
     turns = adversary.turns(rounds, X, labels, classes, rng)
-    _, policies = player.build(seed).play_game(shown, labels, turns, adversary.reacts_at())
+    _, policies = internals.play_game(
+        player.build(seed), shown, labels, turns, adversary.reacts_at()
+    )
     return np.cumsum((concept(X) == labels) - policies[rounds, labels])
 
 

@@ -158,10 +158,10 @@ def after_more_steps(learner):
     learner, rows = stepped(learner, range(40, 52)), X[:4].tolist()
     if hasattr(learner, "predict_proba_one"):
         # What is pinned is the grid's policy. The forecast is calibrated by the newest rules.
-        policies = learner.learner.policy_many([{"a": a, "b": b} for a, b in rows])
+        policies = np.array([learner.learner.policy({"a": a, "b": b}) for a, b in rows])
         return [{False: low, True: high} for low, high in policies]
     if hasattr(learner, "draw"):
-        return learner.learner_.policy_many(rows)
+        return np.array([learner.learner_.policy(x) for x in rows])
     if hasattr(learner, "learn_one"):
         return [learner.predict_one({"a": a, "b": b}) for a, b in rows]
     if hasattr(learner, "partial_fit"):

@@ -37,6 +37,18 @@ def public_calls():
         yield from filter(inspect.isroutine, [found, *(getattr(found, name) for name in names)])
 
 
+def test_a_learner_shows_only_what_the_reference_lists():
+    listing = r"::: \S+\.(\w+)\n    options:\n      members: \[(.*)\]"
+    listed = dict(re.findall(listing, (ROOT / "docs" / "api.md").read_text("utf-8")))
+    classifier = stochad.EStochAd()
+    classifier.learn([1.0], "a")
+    others = stochad.BanditEStochAd(), stochad.EStochAdRegressor(), stochad.Recommender()
+    kernels = stochad.Hedge(2), stochad.Exp4(actions=2)
+    for model in (classifier, classifier.freeze(), *others, *kernels):
+        shown = {name for name in dir(model) if not name.startswith("_")}
+        assert shown == set(listed[type(model).__name__].split(", "))
+
+
 def test_every_public_call_documents_its_arguments_and_result():
     calls = list(public_calls())
     assert len(calls) > 90

@@ -96,7 +96,7 @@ def leaves(node):
 @given(data=st.data())
 def test_wrong_contents_under_a_right_checksum_never_crash(name, tmp_path_factory, data):
     path = tmp_path_factory.getbasetemp() / "crafted"
-    state = {"kind": type(learner := trained(name, 12)).__name__, "learner": learner.saved_state()}
+    state = {"kind": type(learner := trained(name, 12)).__name__, "learner": learner._saved_state()}
     state = checkpoint_file.decode(b"".join(checkpoint_file.encode(state | {"extra": None})))
     node, key = data.draw(st.sampled_from(list(leaves(state))))
     wrong = [None, -1, 0, 3, np.nan, "x", [], {}]

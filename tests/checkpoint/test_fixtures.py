@@ -66,7 +66,7 @@ def test_an_old_mix_takes_the_shape_of_a_new_one_and_is_then_saved_like_any(path
     saved, learner = LEARNERS[path.stem], opened(path)
     learner.save(tmp_path / "again")
     assert saved.going_on(sa.load(tmp_path / "again")) == saved.going_on(learner)
-    old, new = learner.saved_state(), saved.trained().saved_state()
+    old, new = learner._saved_state(), saved.trained()._saved_state()
     assert old["predictor"].keys() == new["predictor"].keys()
     assert old["loop"].keys() == new["loop"].keys()
     parameters = [state["predictor"]["settings"]["parameters"].keys() for state in (old, new)]

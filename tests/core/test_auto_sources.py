@@ -20,7 +20,7 @@ def parameters(monkeypatch):
 
 
 def regressor_state(learner):
-    return learner.saved_state()["loop"]["lane"]["lanes"][1]["lanes"][0]["model"]["sources"]
+    return learner._saved_state()["loop"]["lane"]["lanes"][1]["lanes"][0]["model"]["sources"]
 
 
 def test_the_additive_model_is_a_diagonal_kalman_filter(parameters):

@@ -74,7 +74,7 @@ def test_its_view_is_the_sum_of_the_leaves_that_a_row_reaches(width, classes):
     X, y = stream(np.random.default_rng(0), 1520, width, classes)
     learner = sa.EStochAd(classes=classes, seed=0)
     learner.run(X[:1500], y[:1500])
-    saved = learner.saved_state()["loop"]["lane"]["lanes"][1]["stack"]["sources"]["boosted"]["own"]
+    saved = learner._saved_state()["loop"]["lane"]["lanes"][1]["stack"]["sources"]["boosted"]["own"]
     scores = plain.scores_of(plain.codes_of(X[1500:], saved["codes"]), saved["trees"])
     if classes == 2:
         scores[:, 0] = 0

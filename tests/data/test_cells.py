@@ -14,6 +14,7 @@ import stochad as sa
 from stochad.data.encoding import encode
 from stochad.data.schema import Schema
 from stochad.data.table import as_table
+from stochad.learners import internals
 
 RNG = np.random.default_rng(0)
 
@@ -163,7 +164,7 @@ def test_a_table_must_have_the_columns_that_every_learned_row_had():
 def test_a_prediction_changes_no_schema_and_ignores_what_was_never_learned():
     learner = sa.EStochAd(seed=0)
     learner.run({"a": ["good one", "bad one"] * 50}, [1, 0] * 50)
-    before = learner.schema
+    before = internals.schema_of(learner)
     rows = [{"a": "good one", "note": "bad bad", f"key{i}": "1,5 kg"} for i in range(100)]
     assert (learner.predict_proba_many(rows) == learner.predict_proba({"a": "good one"})).all()
-    assert learner.schema == before
+    assert internals.schema_of(learner) == before

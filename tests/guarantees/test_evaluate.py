@@ -131,7 +131,7 @@ def test_rows_that_the_policy_learned_are_left_out(kind, width, rng):
 def test_a_long_log_is_known_by_a_bounded_set_of_fingerprints(rng):
     log = random_log(rng, 61_000, 1)
     learner = trained_on([column[:60_000] for column in log], "recommender")
-    assert len(learner.saved_state()["predictor"]["model"]["stretches"]["stretches"]) <= 1025
+    assert len(learner._saved_state()["predictor"]["model"]["stretches"]["stretches"]) <= 1025
     assert sa.evaluate(learner, *(column[58_000:] for column in log)).learned_rows == 2000
 
 

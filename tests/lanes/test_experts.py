@@ -202,7 +202,7 @@ def test_a_model_that_fails_to_learn_leaves_the_round_unplayed():
         learner.run([[0], [1], [2], [3]], [0, 1, 1, 0])
     twin = sa.EStochAd(classes=2, experts=[Brittle()], seed=0)
     twin.run([[0], [1]], [0, 1])
-    assert pickle.dumps(learner.saved_state()) == pickle.dumps(twin.saved_state())
+    assert pickle.dumps(learner._saved_state()) == pickle.dumps(twin._saved_state())
 
 
 @pytest.mark.parametrize("space", [None, sa.Linear()])

@@ -90,9 +90,9 @@ def test_past_rows_are_dropped_after_the_last_replay():
     X, y, _ = planted(3000, 20)
     learner = sa.EStochAd(GAUSSIAN, seed=0, history=1200)
     learner.run(X[:1000], y[:1000])
-    assert X[500].tobytes() in pickle.dumps(learner.saved_state()["loop"]["lane"]["lanes"][1])
+    assert X[500].tobytes() in pickle.dumps(learner._saved_state()["loop"]["lane"]["lanes"][1])
     learner.run(X[1000:], y[1000:])
-    held = pickle.dumps(learner.saved_state()["loop"]["lane"]["lanes"][1])
+    held = pickle.dumps(learner._saved_state()["loop"]["lane"]["lanes"][1])
     assert not any(row.tobytes() in held for row in X[::100])
 
 

@@ -134,5 +134,5 @@ def test_scores_are_expected_losses_in_the_user_s_units(space, rng):
 def test_an_action_that_was_never_tried_takes_no_room():
     bandit = sa.BanditEStochAd(actions=1000, seed=0)
     bandit.learn(np.arange(100.0), 1, 0.0, 0.001)
-    main = bandit.saved_state()["loop"]["lane"]["lanes"][1]["lanes"][0]
+    main = bandit._saved_state()["loop"]["lane"]["lanes"][1]["lanes"][0]
     assert [place for place, model in enumerate(main["models"]) if model] == [1]

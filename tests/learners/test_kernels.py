@@ -309,4 +309,4 @@ def test_copies_go_on_alike(make, tmp_path):
 @pytest.mark.parametrize("totals", [[np.nan, 0], [np.inf, np.inf], [-1e308, 1e308], []])
 def test_impossible_saved_totals_are_refused(kernel, totals):
     with pytest.raises(ValueError, match=r"saved|experts"):
-        kernel.from_saved_state({**kernel.saved_state(), "totals": np.array(totals, float)}, {})
+        kernel._from_saved_state({**kernel._saved_state(), "totals": np.array(totals, float)}, {})

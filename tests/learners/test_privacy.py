@@ -10,6 +10,7 @@ import pytest
 import stochad as sa
 from stochad.data.encoding import encode
 from stochad.data.table import as_table
+from stochad.learners import internals
 
 RNG = np.random.default_rng(0)
 ROWS = 1500
@@ -48,7 +49,7 @@ def trained(task):
 @pytest.mark.parametrize("task", ["classify", "regress", "bandit"])
 def test_a_frozen_auto_holds_no_single_row_s_cell_or_target(task):
     learner = trained(task)
-    cells = encode(learner.schema, as_table(TABLE), learning=False).table
+    cells = encode(internals.schema_of(learner), as_table(TABLE), learning=False).table
     numbers = np.r_[cells[np.isfinite(cells) & (cells != 0)], TARGETS]
     # Some models keep halves of cells, and targets in a larger unit.
     secrets = np.r_[numbers, numbers / 2, TARGETS / 2**24, cells[:, 3]].view(np.uint64)
@@ -57,7 +58,7 @@ def test_a_frozen_auto_holds_no_single_row_s_cell_or_target(task):
         doubles = np.concatenate([part for part in arrays_in(state) if part.dtype == float])
         return np.isin(secrets, doubles.view(np.uint64)).sum()
 
-    assert held(learner.saved_state()) > ROWS
+    assert held(learner._saved_state()) > ROWS
     assert held(learner.freeze()._state) == 0
 
 

@@ -60,7 +60,9 @@ def test_a_model_frozen_or_fitted_as_an_epoch_ends_has_not_forgotten(space, rows
     learner = sa.EStochAd(space, seed=0)
     learner.run(X, X[:, 0] > 0.3)
     truth = fresh[:, 0] > 0.3
-    assert (learner.policy_many(fresh)[np.arange(500), 1 * truth] < 0.9).mean() > 0.2
+    assert (
+        np.array([learner.policy(x) for x in fresh])[np.arange(500), 1 * truth] < 0.9
+    ).mean() > 0.2
     for frozen in (learner.freeze(), pickle.loads(pickle.dumps(learner)).freeze()):
         assert np.abs(frozen.predict_proba_many(fresh)[:, 1] - truth).mean() < 0.02
     fitted = Classifier(space, random_state=0).fit(X, X[:, 0] > 0.3)

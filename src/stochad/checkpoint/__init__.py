@@ -22,24 +22,25 @@ KINDS: dict[str, type[Saveable]] = {}
 class Saveable(ABC):
     """Gives `save`, pickling and copying to a class that can state and restore itself."""
 
-    saved_as: ClassVar[str]
+    _saved_as: ClassVar[str]
     _holds_rows: ClassVar[bool] = True
 
     def __init_subclass__(cls, saved_as: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)
         if saved_as is not None:
-            cls.saved_as, KINDS[saved_as] = saved_as, cls
+            cls._saved_as = saved_as
+            KINDS[saved_as] = cls
 
     @abstractmethod
-    def saved_state(self) -> State:
+    def _saved_state(self) -> State:
         """All that was learned, and the settings."""
 
     @classmethod
     @abstractmethod
-    def from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
-        """The inverse of `saved_state`, for a state of the current format."""
+    def _from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
+        """The inverse of `_saved_state`, for a state of the current format."""
 
-    def supplied_objects(self) -> dict[str, Any]:
+    def _supplied_objects(self) -> dict[str, Any]:
         """The user's own objects, which a file does not hold, by the name that `load` takes."""
         return {}
 
@@ -57,17 +58,17 @@ class Saveable(ABC):
         save(self, path)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        content = b"".join(checkpoint_file.encode(self.saved_state()))
-        return _unpickle, (type(self), content, self.supplied_objects())
+        content = b"".join(checkpoint_file.encode(self._saved_state()))
+        return _unpickle, (type(self), content, self._supplied_objects())
 
 
 def _unpickle(kind: type[Saveable], content: bytes, supplied: dict[str, Any]) -> Saveable:
     # Stored pickles name this function, so it cannot move.
     with _explained("the pickled learner"):
         learner = checkpoint_file.decode(content)
-        file: State = {"kind": kind.saved_as, "learner": learner, "extra": None}
+        file: State = {"kind": kind._saved_as, "learner": learner, "extra": None}
         migrate(file, checkpoint_file.version_of(content))
-        copy = kind.from_saved_state(file["learner"], supplied)
+        copy = kind._from_saved_state(file["learner"], supplied)
     draws.renew(copy)
     return copy
 
@@ -83,7 +84,7 @@ def is_private(learner: Saveable) -> bool:
 
 def parts_of(learner: Saveable, extra: State | None) -> Iterator[bytes]:
     """What `save` writes."""
-    state = {"kind": learner.saved_as, "learner": learner.saved_state(), "extra": extra}
+    state = {"kind": learner._saved_as, "learner": learner._saved_state(), "extra": extra}
     return checkpoint_file.encode(state)
 
 
@@ -122,7 +123,7 @@ def from_content(content: Any, supplied: Mapping[str, Any]) -> tuple[Any, State 
     if state["kind"] not in KINDS:
         raise ValueError(f"it holds an unknown learner, {state['kind']!r}")
     migrate(state, checkpoint_file.version_of(content))
-    return KINDS[state["kind"]].from_saved_state(state["learner"], supplied), state["extra"]
+    return KINDS[state["kind"]]._from_saved_state(state["learner"], supplied), state["extra"]
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from stochad.cli.source import open_source
 from stochad.cli.summary import show
 from stochad.cli.tasks import all_labels
 from stochad.cli.terminal import UsageError, progress_bar
+from stochad.learners import internals
 from stochad.learners.evaluation import View, estimate_unlearned, view_of
 
 
@@ -38,10 +39,10 @@ def main(args: argparse.Namespace) -> int:
     is_recommender = model.kind == "Recommender"
     span = args.loss_range or (learner.reward_range if is_recommender else learner.loss_range)
     reading = options.record_of(ReadOptions, args)
-    with closing(open_source(args.file, reading, learner.schema)) as source:
+    with closing(open_source(args.file, reading, internals.schema_of(learner))) as source:
         roles = logged.log_roles(source, args, required=True)
         source.choose_features(roles)
-        learner.schema = source.schema
+        internals.set_schema(learner, source.schema)
         log = logged.Log(source, roles, span)
         offer = None
         if is_recommender:

@@ -6,6 +6,7 @@ from typing import Any
 
 from stochad.cli import resume
 from stochad.cli.files.reader import FileError
+from stochad.learners import internals
 from stochad.learners.frozen import FrozenModel
 
 _TASKS = {"EStochAd": "classify", "BanditEStochAd": "bandit", "EStochAdRegressor": "regress"}
@@ -20,7 +21,7 @@ class Model:
         self.is_frozen = isinstance(self.learner, FrozenModel)
         if not hasattr(self.learner, "schema") or not self.learner.rounds:
             raise FileError(path, "it holds no learner that has been trained on rows")
-        self.kind = getattr(self.learner, "kind", self.learner.saved_as)
+        self.kind = internals.kind_of(self.learner)
 
     def settings(self) -> dict[str, Any]:
         """The options of `stochad run` that made it, as far as they are known."""

@@ -19,6 +19,7 @@ from stochad.cli.source import Source, open_source
 from stochad.cli.summary import show
 from stochad.cli.terminal import UsageError
 from stochad.data.ids import hashed_ids
+from stochad.learners import internals
 
 
 def main(job: Job, model: Model, outputs: Outputs) -> None:
@@ -26,7 +27,7 @@ def main(job: Job, model: Model, outputs: Outputs) -> None:
     if job.task == "bandit":
         raise UsageError("--outcomes is for a classifier or a regressor; a bandit learns a log")
     outputs.claim("--save", job.save, lambda path: is_same_file(path, job.origin))
-    schema = learner.schema
+    schema = internals.schema_of(learner)
     if job.similar_labels != "refuse":
         schema = replace(schema, similar_labels=job.similar_labels)
     with closing(open_source(job.file, job.reading, schema, job.label)) as source:
@@ -105,6 +106,6 @@ def _outcome_column(source: Source, name: str, job: Job, learner: Any) -> Any:
         targets.field = source.schema.target
         return targets
     labels = LabelColumn(source, name, required="")
-    unknown = "" if learner.discovers_classes() else "it is none of the model's classes"
+    unknown = "" if internals.discovers_classes(learner) else "it is none of the model's classes"
     labels.declare(learner.classes, unknown)
     return labels

@@ -21,6 +21,7 @@ from stochad.cli.source import Source, open_source
 from stochad.cli.tasks import choices
 from stochad.cli.terminal import UsageError, progress_bar, say
 from stochad.data.table import Table
+from stochad.learners import internals
 from stochad.learners.results import quantile_names
 
 
@@ -46,7 +47,7 @@ def main(args: argparse.Namespace) -> int:
         model = _opened(args)
         learner = model.learner
         reading = options.record_of(ReadOptions, args)
-        with closing(open_source(args.file, reading, learner.schema)) as source:
+        with closing(open_source(args.file, reading, internals.schema_of(learner))) as source:
             check_outputs({"--predictions": args.predictions}, [args.model])
             check_outputs(paths, source.reader.files())
             outputs.claim("--predictions", args.predictions, holds_scores)
@@ -69,7 +70,7 @@ def _opened(args: argparse.Namespace) -> Model:
     if args.explain and model.kind == "BanditEStochAd":
         raise UsageError("--explain is for a classifier or a regressor")
     if args.save is None and not model.is_frozen:
-        model.learner.forget_what_is_served()
+        internals.forget_what_is_served(model.learner)
     draws.renew(model.learner)
     if args.seed is not None:
         draws.fix(model.learner, key_from(args.seed))
@@ -83,9 +84,9 @@ def _score_all(model: Model, source: Source, outputs: Outputs, args: argparse.Na
     ids = None if name is None else IdColumn(source, name)
     source.choose_features({}, identity=name)
     # Today's file has no label, and its form says nothing of the next that is learned.
-    learner.schema = replace(source.schema, file=learner.schema.file)
+    internals.set_schema(learner, replace(source.schema, file=internals.schema_of(learner).file))
     header = ["line", *([] if name is None else [as_text(name)]), *_header(model)]
-    reasons = min(args.explain, len(learner.schema.fields))
+    reasons = min(args.explain, len(internals.schema_of(learner).fields))
     for rank in range(1, reasons + 1):
         header += [f"reason_{rank}", f"contribution_{rank}"]
     draft = None if reader.is_pipe else outputs.draft

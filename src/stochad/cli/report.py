@@ -18,6 +18,7 @@ from stochad.cli.source import Source, open_source
 from stochad.cli.summary import show
 from stochad.cli.terminal import UsageError
 from stochad.data.table import Records
+from stochad.learners import internals
 
 SAMPLED_ROWS = 4096
 
@@ -42,9 +43,9 @@ def main(args: argparse.Namespace) -> int:
         report = learner.report(last=args.last)
     else:
         reading = options.record_of(ReadOptions, args)
-        with closing(open_source(args.file, reading, learner.schema)) as source:
+        with closing(open_source(args.file, reading, internals.schema_of(learner))) as source:
             source.choose_features({})
-            learner.schema = source.schema
+            internals.set_schema(learner, source.schema)
             block = _sample(source)
             with source.locating(block):
                 report = learner.report(source.inputs(block), args.last)

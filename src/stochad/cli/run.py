@@ -34,6 +34,7 @@ from stochad.cli.summary import show, summarise
 from stochad.cli.tasks import Classify, LabelledBandit, Regress, Task, label_roles
 from stochad.cli.terminal import UsageError, progress_bar, say
 from stochad.data.schema import Schema
+from stochad.learners import internals
 from stochad.reports.totals import Totals
 
 __all__ = ["add_arguments", "main"]
@@ -141,7 +142,7 @@ def _leave_as_it_was(job: Job, model: Model, outputs: Outputs, name: str) -> Non
 
 def _source(stack: ExitStack, job: Job, learner: Any, layout: Layout | None = None) -> Source:
     if learner is not None:
-        schema = learner.schema
+        schema = internals.schema_of(learner)
     else:
         schema = Schema("auto", grows=True) if job.space == "auto" else Schema()
     if job.similar_labels != "refuse":
@@ -185,7 +186,7 @@ def _resumed(stack: ExitStack, job: Job, path: str) -> tuple[Task, Position]:
         raise ValueError(f"{path} holds a learner, but no `stochad run` to resume")
     saved.check_settings(job.settings(), path)
     source = _source(stack, job, learner, saved.layout)
-    source.reader.leave_out(learner.schema.ignored)
+    source.reader.leave_out(internals.schema_of(learner).ignored)
     resumed, saved = resume.resumed(learner, saved, source.reader, path)
     if resumed is not learner:
         kept = source.schema

@@ -23,6 +23,7 @@ from stochad.data.encoding import encode, source_of
 from stochad.data.fields import CellError
 from stochad.data.schema import LATE_COLUMNS, FileForm, Schema
 from stochad.data.table import Matrix, Records, Table
+from stochad.learners import internals
 
 BATCH_SECONDS = 0.25
 FIRST_BATCH = 64  # so that a checkpoint comes soon even if rounds are slow
@@ -263,9 +264,9 @@ class Source:
         """The checked rows, for step calls, which then read them as their table does."""
         if not self.features:
             return [0.0] * table.count
-        notation = encode(model.schema, table, learning=learning).notation
+        notation = encode(internals.schema_of(model), table, learning=learning).notation
         if notation:
-            model.schema = model.schema.changed(notation)
+            internals.set_schema(model, internals.schema_of(model).changed(notation))
         return table.rows()
 
     @contextmanager

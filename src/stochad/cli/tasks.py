@@ -26,6 +26,7 @@ from stochad.cli.source import Source
 from stochad.cli.terminal import UsageError, say
 from stochad.data.encoding import encode
 from stochad.data.table import Table
+from stochad.learners import internals
 from stochad.learners.delay import Delay
 from stochad.learners.results import quantile_names
 from stochad.reports.scores import ClassScores, Summary, TargetScores
@@ -61,7 +62,7 @@ class Task(ABC):
     def begin(self, learner: Any = None) -> None:
         """Go on with `learner`, or make one, which may read the whole input for its classes."""
         self.learner = self._new_learner() if learner is None else learner
-        self.learner.schema = self.source.schema
+        internals.set_schema(self.learner, self.source.schema)
 
     @abstractmethod
     def _new_learner(self) -> Any: ...
@@ -117,7 +118,11 @@ class Task(ABC):
             if earlier.lines and earlier.lines[-1] < block.lines[-1]:
                 self._feedback(earlier)
                 with self.source.locating(earlier):
-                    encode(self.learner.schema, self.source.inputs(earlier), learning=True)
+                    encode(
+                        internals.schema_of(self.learner),
+                        self.source.inputs(earlier),
+                        learning=True,
+                    )
             raise
 
     def _blanked(
@@ -145,7 +150,7 @@ class Task(ABC):
     def finish(self) -> None:
         """Learn the rows that --delay still holds."""
         if isinstance(self.delay, Delay):
-            self.learner.finish_delay(self.delay)
+            internals.finish_delay(self.learner, self.delay)
 
     def _build(self, kind: Any, *outputs: Any, **options: Any) -> Any:
         job = self.job
@@ -174,7 +179,7 @@ class WithClasses(Task):
         super().begin(learner)
         if self.job.task == "bandit":
             self._fix(self.learner.actions)
-        elif not self.learner.discovers_classes():
+        elif not internals.discovers_classes(self.learner):
             self._fix(self.learner.classes)
         else:
             self.labels.declare(self.learner.classes)
@@ -263,7 +268,8 @@ class Classify(WithClasses):
         blank = [None] * X.count
         if not self.learner.classes:
             return [blank] * len(self.header)
-        predictions, forecasts = self.learner.guess_many(X)
+        predictions, forecasts = internals.guess_many(self.learner, X)
+        assert forecasts is not None
         return [blank, shown(predictions), blank, *likeliest(forecasts, self.learner.classes)]
 
     def _learn(self, X: Table, known: Any, labels: Any, weights: Any = None) -> Played:
@@ -329,14 +335,14 @@ class Regress(Task):
         return self._build(stochad.EStochAdRegressor, **options)
 
     def _guess(self, X: Table) -> list[Iterable[Any]]:
-        predictions, quantiles = self.learner.guess_many(X)
+        predictions, quantiles = internals.guess_many(self.learner, X)
         bands = [] if quantiles is None else quantiles.T.tolist()
         return [[None] * X.count, predictions.tolist(), [None] * X.count, *bands]
 
     def _learn(self, X: Table, known: Any, targets: Any, weights: Any = None) -> Played:
         learner, field = self.learner, self.columns[0].field
-        if field != learner.schema.target:
-            learner.schema = replace(learner.schema, target=field)
+        if field != internals.schema_of(learner).target:
+            internals.set_schema(learner, replace(internals.schema_of(learner), target=field))
         run = learner.run(X, targets, delay=self.delay, weights=weights, progress=False)
         self.scores.add(targets[known], run.predictions[known])
         columns = [targets, run.predictions, run.losses]

@@ -16,6 +16,7 @@ from stochad.data.frames import as_frame, unmasked
 from stochad.data.order import Runs, Trend, shuffler
 from stochad.data.table import Frame, Sparse, Table, as_table
 from stochad.lanes.settings import SAVED_SPACES
+from stochad.learners import internals
 
 with needing("sklearn", "scikit-learn 1.6 or later"):
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -131,7 +132,8 @@ class _Estimator(BaseEstimator):
         """It does if it was first given a frame, whose cells may hold nested objects."""
         if not self.__sklearn_is_fitted__():
             return True
-        return self.learner_.schema.is_named and not self.learner_.schema.extent
+        schema = internals.schema_of(self.learner_)
+        return schema.is_named and not schema.extent
 
     def _run(self, learner: Any, X: Any, y: Any, weights: Floats | None, shuffled: bool) -> None:
         if not shuffled:
@@ -321,7 +323,8 @@ class Classifier(ClassifierMixin, _Estimator):
             ValueError: An argument is not valid.
         """
         rows = self._rows(X)
-        return self.learner_.fitted_many(rows, drawing=False)[2]
+        _, forecasts, _ = internals.fitted_classes(self.learner_, rows)
+        return forecasts
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Each row's likeliest class or, with `costs`, its cheapest.
@@ -339,7 +342,7 @@ class Classifier(ClassifierMixin, _Estimator):
             scores = self.predict_proba(X)
         else:
             rows = self._rows(X)
-            scores = self.learner_.fitted_many(rows, drawing=False)[1]
+            _, _, scores = internals.fitted_classes(self.learner_, rows)
         return self.classes_[scores.argmax(axis=1)]
 
     def draw(self, X: Any) -> NDArray[Any]:
@@ -355,7 +358,8 @@ class Classifier(ClassifierMixin, _Estimator):
             ValueError: An argument is not valid.
         """
         rows = self._rows(X)
-        return self.learner_.fitted_many(rows, drawing=True)[0].astype(self.classes_.dtype)
+        draws, _, _ = internals.fitted_classes(self.learner_, rows, drawing=True)
+        return draws.astype(self.classes_.dtype)
 
 
 class Regressor(RegressorMixin, _Estimator):
@@ -470,4 +474,4 @@ class Regressor(RegressorMixin, _Estimator):
             ValueError: An argument is not valid.
         """
         rows = self._rows(X)
-        return self.learner_.fitted_many(rows)
+        return internals.fitted_targets(self.learner_, rows)

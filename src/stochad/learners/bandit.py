@@ -13,14 +13,14 @@ from stochad._base.seeds import Seed, key_from
 from stochad._base.types import Floats, Indices
 from stochad.lanes.epochs import Rate
 from stochad.lanes.settings import HistoryLimit, Settings
+from stochad.learners.base import Learner
 from stochad.learners.delay import Delay, delay_of
-from stochad.learners.discrete import DiscreteLearner
 from stochad.learners.lessons import Lessons
 from stochad.learners.predictors import ActionPredictor
 from stochad.learners.results import BanditRun, joined
 
 
-class BanditEStochAd(DiscreteLearner[ActionPredictor], saved_as="BanditEStochAd"):
+class BanditEStochAd(Learner[ActionPredictor], saved_as="BanditEStochAd"):
     """A contextual bandit: Exp4-IX (Neu, 2015) on each epoch's grid.
 
     Args:

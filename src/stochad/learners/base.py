@@ -23,7 +23,7 @@ from stochad.data.labels import Labels
 from stochad.data.schema import Schema
 from stochad.lanes.lineup import Lineup
 from stochad.learners.delay import Delay
-from stochad.learners.frozen import FrozenModel
+from stochad.learners.frozen import FrozenModel, frozen_from
 from stochad.learners.lessons import Lessons
 from stochad.learners.predictor import Answers, Predictor
 from stochad.learners.results import Record
@@ -56,24 +56,19 @@ class Learner(Saveable, draws.Drawing, Generic[Own]):
     @property
     def columns(self) -> tuple[Hashable, ...] | None:
         """The names of the features, in the order that an array must have, or None."""
-        return self.schema.names
+        return self._schema.names
 
     @property
     def width(self) -> int:
         """How many features a row has, or 0 until a row fixes it."""
-        return len(self.schema.fields) or self.schema.width
+        return len(self._schema.fields) or self._schema.width
 
     @property
-    def schema(self) -> Schema:
-        """For the command line: how rows are read."""
+    def _schema(self) -> Schema:
         return self._predictor.schema
 
-    @schema.setter
-    def schema(self, schema: Schema) -> None:
-        self._predictor.schema = schema
-
     def __repr__(self) -> str:
-        return f"<{type(self).__name__}{repr(self._predictor).removeprefix(self.saved_as)}>"
+        return f"<{type(self).__name__}{repr(self._predictor).removeprefix(self._saved_as)}>"
 
     def _as_printed(self) -> None:
         """Turn a new learner into the paper's."""
@@ -143,8 +138,8 @@ class Learner(Saveable, draws.Drawing, Generic[Own]):
     def _schema_after(self, delay: Delay | None) -> Schema:
         """That by which to read rows that are learned after those which `delay` holds."""
         if delay is None or delay.schema is None:
-            return self.schema
-        return replace(delay.schema, target=self.schema.target)
+            return self._schema
+        return replace(delay.schema, target=self._schema.target)
 
     def _play_late(
         self, batch: Batch, lessons: Lessons, labels: Labels, delay: Delay, is_whole: bool
@@ -154,15 +149,6 @@ class Learner(Saveable, draws.Drawing, Generic[Own]):
         if is_whole:
             delay.finish(self._teach)
         return answers
-
-    def finish_delay(self, delay: Delay) -> None:
-        """For the command line: learn the rows that `delay` still holds."""
-        with self._lock:
-            delay.finish(self._teach)
-
-    def forget_what_is_served(self) -> None:
-        """For the command line, when no label is to come to this copy."""
-        self._loop.pending = None
 
     def reseed(self, seed: Seed = None) -> None:
         """Make new draws from here on.
@@ -191,7 +177,7 @@ class Learner(Saveable, draws.Drawing, Generic[Own]):
         Raises:
             ValueError: Nothing has been learned, or the learner mixes in your own models.
         """
-        return FrozenModel.of(self._predictor, self._predictor.panel.experts, seed)
+        return frozen_from(self._predictor, self._predictor.panel.experts, seed)
 
     def guarantee(self) -> str:
         """What is proved of this learner's regret, and whether a budget has weakened it so far.
@@ -244,12 +230,12 @@ class Learner(Saveable, draws.Drawing, Generic[Own]):
                 return []
             self._loop.release()
             labels = self._predictor.labels.values
-            return self._loop.lane.leaders(count, self.schema.titles(), labels)
+            return self._loop.lane.leaders(count, self._schema.titles(), labels)
 
-    def supplied_objects(self) -> dict[str, Any]:
+    def _supplied_objects(self) -> dict[str, Any]:
         return self._predictor.supplied_objects()
 
-    def saved_state(self) -> State:
+    def _saved_state(self) -> State:
         with self._lock:
             return {
                 "predictor": self._predictor.state(),
@@ -258,7 +244,7 @@ class Learner(Saveable, draws.Drawing, Generic[Own]):
             }
 
     @classmethod
-    def from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
+    def _from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
         if unknown := state.keys() - {"predictor", "loop", "is_seeded"}:
             raise ValueError(f"it holds an unknown part, {min(unknown)!r}")
         saved = state["loop"]

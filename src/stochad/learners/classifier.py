@@ -24,7 +24,6 @@ from stochad.lanes.epochs import Rate
 from stochad.lanes.settings import HistoryLimit, Settings
 from stochad.learners.decisions import Decision
 from stochad.learners.delay import Delay, delay_of
-from stochad.learners.discrete import DiscreteLearner
 from stochad.learners.lessons import Lessons
 from stochad.learners.predictor import Answers
 from stochad.learners.predictors import ClassPredictor
@@ -33,9 +32,7 @@ from stochad.learners.supervised import SupervisedLearner
 from stochad.reports import ClassScoring
 
 
-class EStochAd(
-    SupervisedLearner[ClassPredictor], DiscreteLearner[ClassPredictor], saved_as="EStochAd"
-):
+class EStochAd(SupervisedLearner[ClassPredictor], saved_as="EStochAd"):
     """An online classifier for i.i.d. inputs and labels that may be adversarial.
 
     After Lazaric and Munos (2012), "Learning with stochastic inputs and adversarial outputs".
@@ -390,7 +387,7 @@ class EStochAd(
             raise ValueError("y must hold a label for each id")
         labels = one_a_row("y", y, rows, "ids")
         self._predictor.labels.indices(labels, rows)
-        return labels, self.schema
+        return labels, self._schema
 
     def _lessons_of(self, outcomes: Any, weights: Floats | None) -> Lessons:
         lessons, _ = self._check(self._predictor.labels, len(outcomes), outcomes, None)
@@ -430,31 +427,15 @@ class EStochAd(
                 predictor.load_from_batch(batch, row)
                 choice, policy, forecast = loop.unserved()
             self._set_labels(predictor.labels.extended(label))
-            mistake, total = predictor.range.scaled(np.ones(1)), loop.loss
+            mistake = predictor.range.scaled(np.ones(1))
+            weight = 1 if lessons.weights is None else lessons.weights[row]
+            total = loop.loss
             records = self._play(batch, lessons, row, row + 1)
-            loop.loss = total + mistake[0] * (
-                1 if lessons.weights is None else lessons.weights[row]
-            )
+            loop.loss = total + mistake[0] * weight
         if is_served:
             return [record._replace(losses=mistake, expected_losses=mistake) for record in records]
         said = np.array([choice]), np.array([policy]), np.array([forecast])
         return [Record(*said, mistake, mistake, np.empty((1, 0)))]
-
-    def fitted_many(self, X: Any, drawing: bool) -> tuple[NDArray[Any], Floats, Floats]:
-        """For scikit-learn: each row's draw if `drawing`, its policy and its forecast."""
-        labels = self._predictor.labels
-        answers = self._predictor.as_fitted(X, drawing)
-        forecasts = np.minimum(answers.forecasts, 1)[:, labels.order]
-        return labels.take(answers.choices), answers.policies[:, labels.order], forecasts
-
-    def discovers_classes(self) -> bool:
-        """For the command line: whether a new label becomes a class."""
-        return self._predictor.labels.growing
-
-    def declare_classes(self, classes: Labels) -> None:
-        """For `stochad.sim`: a game's classes are no secret, so they need not be discovered."""
-        if not self._predictor.labels.values:
-            self._set_labels(classes)
 
 
 def _result(

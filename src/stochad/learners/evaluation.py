@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +18,7 @@ from stochad.data.table import as_table
 from stochad.guarantees.estimates import Estimate
 from stochad.guarantees.logs import estimate_from
 from stochad.lanes.policies import chances_of
-from stochad.learners.bandit import BanditEStochAd
-from stochad.learners.frozen import FrozenModel
-from stochad.learners.recommender import Recommender
-
-Answer = TypeVar("Answer")
+from stochad.learners.internals import ask, kind_of
 
 
 class View(NamedTuple):
@@ -115,7 +111,7 @@ def estimate_unlearned(
     is_fresh = np.ones(len(logged), bool)
     if _kind(policy):
         columns = [column.ravel() for column in (view.contexts, view.actions, logged, earned)]
-        is_learned = _ask(policy, lambda predictor: predictor.stretches.learned(*columns))
+        is_learned = ask(policy, lambda predictor: predictor.stretches.learned(*columns))
         is_fresh = ~is_learned.reshape(logged.shape).any(axis=1)
     if not is_fresh.any():
         raise ValueError(
@@ -143,7 +139,7 @@ def view_of(policy: Any, X: Any, pages: list[list[Hashable]], items: Any) -> Vie
     if _kind(policy) == "BanditEStochAd":
         if items is not None or len(pages[0]) > 1:
             raise ValueError("items= and pages are for a recommender; a bandit's actions are fixed")
-        return _ask(policy, lambda predictor: _bandit_view(predictor, table, pages))
+        return ask(policy, lambda predictor: _bandit_view(predictor, table, pages))
     # A flat list's cells are given as they are, and not as rows of one cell.
     rows = X if isinstance(X, list | tuple) else table.rows()
     if not _kind(policy):
@@ -156,22 +152,13 @@ def view_of(policy: Any, X: Any, pages: list[list[Hashable]], items: Any) -> Vie
     def recommender_view(predictor: Any) -> View:
         return _row_by_row(pages, lambda row: predictor.view_of(rows[row], offers[row], pages[row]))
 
-    return _ask(policy, recommender_view)
+    return ask(policy, recommender_view)
 
 
 def _kind(policy: Any) -> str:
     """The name of a bandit's or a recommender's class, frozen or not, or else ""."""
-    if isinstance(policy, BanditEStochAd | Recommender):
-        return policy.saved_as
-    if isinstance(policy, FrozenModel) and policy.kind in ("BanditEStochAd", "Recommender"):
-        return policy.kind
-    return ""
-
-
-def _ask(policy: Any, question: Callable[[Any], Answer]) -> Answer:
-    if isinstance(policy, FrozenModel):
-        return policy._ask(question)
-    return question(policy._predictor)
+    kind = kind_of(policy)
+    return kind if kind in ("BanditEStochAd", "Recommender") else ""
 
 
 def _bandit_view(predictor: Any, table: Any, pages: list[list[Hashable]]) -> View:

@@ -233,7 +233,7 @@ class Exp4(Saveable, draws.Drawing, saved_as="Exp4"):
             wanted = "probabilities that sum to 1"
         return f"expert {expert} advises {advice[expert]}; expected {wanted}"
 
-    def saved_state(self) -> State:
+    def _saved_state(self) -> State:
         with self._lock:
             return {
                 "actions": self._actions,
@@ -249,7 +249,7 @@ class Exp4(Saveable, draws.Drawing, saved_as="Exp4"):
             }
 
     @classmethod
-    def from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
+    def _from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
         totals = saved_array(state, "totals", None)
         settings = {name: state[name] for name in ("actions", "eta", "ix", "gamma", "loss_range")}
         bandit = cls(len(totals), **settings)

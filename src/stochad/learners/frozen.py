@@ -49,18 +49,6 @@ class FrozenModel(Saveable, draws.Drawing, saved_as="FrozenModel"):
         self.rounds: int = self._first.rounds
         draws.note_seed(self, key is not None)
 
-    @classmethod
-    def of(cls, predictor: Any, experts: Sized, seed: Seed) -> Self:
-        """For `freeze`."""
-        key = None if seed is None else key_from(seed)
-        if len(experts):
-            raise ValueError("a learner with experts= cannot be frozen: they may go on changing")
-        if not predictor.rounds:
-            raise ValueError("there is nothing to freeze: no row has been learned")
-        state, lane = predictor.frozen_parts()
-        model = {"kind": predictor.kind, "learner": state, "lane": lane, "rounds": predictor.rounds}
-        return cls(model, predictor.supplied_objects(), key)
-
     @property
     def kind(self) -> str:
         """The name of the learner's class."""
@@ -129,20 +117,15 @@ class FrozenModel(Saveable, draws.Drawing, saved_as="FrozenModel"):
     @property
     def columns(self) -> tuple[Hashable, ...] | None:
         """The names of the features, in the order that an array must have, or None."""
-        return self.schema.names
+        return self._first.schema.names
 
     @property
     def width(self) -> int:
         """How many features a row has."""
-        return len(self.schema.fields) or self.schema.width
+        schema = self._first.schema
+        return len(schema.fields) or schema.width
 
-    @property
-    def schema(self) -> Schema:
-        """For the command line: how rows are read."""
-        return self._first.schema
-
-    @schema.setter
-    def schema(self, schema: Schema) -> None:
+    def _read_by(self, schema: Schema) -> None:
         self._state = self._state | {"learner": self._state["learner"] | {"schema": schema.state()}}
         self._first.schema = schema
         self._idle = deque([self._first])
@@ -299,13 +282,25 @@ class FrozenModel(Saveable, draws.Drawing, saved_as="FrozenModel"):
         """
         return self._ask(lambda predictor: predictor.decide_many(X))
 
-    def supplied_objects(self) -> dict[str, Any]:
+    def _supplied_objects(self) -> dict[str, Any]:
         return self._supplied
 
-    def saved_state(self) -> State:
+    def _saved_state(self) -> State:
         return {"model": checkpoint_file.packed(self._state), "key": self._key}
 
     @classmethod
-    def from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
+    def _from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
         key = None if state["key"] is None else whole_number("key", state["key"], 0)
         return cls(checkpoint_file.unpacked(state["model"]), supplied, key)
+
+
+def frozen_from(predictor: Any, experts: Sized, seed: Seed) -> FrozenModel:
+    """The work of `freeze`."""
+    key = None if seed is None else key_from(seed)
+    if len(experts):
+        raise ValueError("a learner with experts= cannot be frozen: they may go on changing")
+    if not predictor.rounds:
+        raise ValueError("there is nothing to freeze: no row has been learned")
+    state, lane = predictor.frozen_parts()
+    model = {"kind": predictor.kind, "learner": state, "lane": lane, "rounds": predictor.rounds}
+    return FrozenModel(model, predictor.supplied_objects(), key)

@@ -187,7 +187,7 @@ class Hedge(Saveable, saved_as="Hedge"):
             raise RowError(row, f"the loss of expert {expert} is {fault}")
         return expected
 
-    def saved_state(self) -> State:
+    def _saved_state(self) -> State:
         with self._lock:
             return {
                 "experts": self._experts,
@@ -202,7 +202,7 @@ class Hedge(Saveable, saved_as="Hedge"):
             }
 
     @classmethod
-    def from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
+    def _from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
         name = "weights" if state["share"] else "totals"
         values = saved_array(state, name, state["experts"], finite=False)
         many = state["replicates"]

@@ -118,9 +118,6 @@ class DiscretePredictor(Predictor):
     def in_units(self, loss: float, weight: float) -> float:
         return self.range.unscaled(loss, weight)
 
-    def policy_many(self, X: Any) -> Floats:
-        return self.aside(X).policies[:, self.labels.order]
-
 
 class ClassPredictor(Deciding, DiscretePredictor):
     """`costs` is None for the 0/1 loss."""

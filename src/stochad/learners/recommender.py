@@ -10,8 +10,7 @@ from stochad._base.seeds import Seed, key_from
 from stochad._base.types import Floats, State
 from stochad.checkpoint import Saveable
 from stochad.data.offers import by_position, checked_probability, scaled_reward
-from stochad.data.schema import Schema
-from stochad.learners.frozen import FrozenModel
+from stochad.learners.frozen import FrozenModel, frozen_from
 from stochad.learners.items import ItemPredictor
 
 
@@ -50,15 +49,6 @@ class Recommender(Saveable, draws.Drawing, saved_as="Recommender"):
     ) -> None:
         self._predictor = ItemPredictor(key_from(seed), reward_range, experts, {})
         draws.note_seed(self, seed is not None)
-
-    @property
-    def schema(self) -> Schema:
-        """For the command line: how contexts are read."""
-        return self._predictor.schema
-
-    @schema.setter
-    def schema(self, schema: Schema) -> None:
-        self._predictor.schema = schema
 
     @property
     def rounds(self) -> int:
@@ -211,16 +201,16 @@ class Recommender(Saveable, draws.Drawing, saved_as="Recommender"):
         Raises:
             ValueError: Nothing has been learned, or it mixes in your own policies.
         """
-        return FrozenModel.of(self._predictor, self._predictor.mix.experts, seed)
+        return frozen_from(self._predictor, self._predictor.mix.experts, seed)
 
-    def supplied_objects(self) -> dict[str, Any]:
+    def _supplied_objects(self) -> dict[str, Any]:
         return self._predictor.supplied_objects()
 
-    def saved_state(self) -> State:
+    def _saved_state(self) -> State:
         return {"predictor": self._predictor.state(), "is_seeded": draws.is_seeded(self)}
 
     @classmethod
-    def from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
+    def _from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
         learner = cls.__new__(cls)
         learner._predictor = ItemPredictor.restored(state["predictor"], supplied)
         draws.note_seed(learner, state["is_seeded"] is True)

@@ -39,7 +39,8 @@ class EStochAdRegressor(SupervisedLearner[TargetPredictor], saved_as="EStochAdRe
     """An online regressor for i.i.d. inputs and targets that may be adversarial.
 
     Args:
-        space: `Linear()`, `Monotone()` or `Finite` of real-valued functions. By default `Auto()`.
+        space: `Linear()`, `Monotone()`, `Finite` of real-valued functions, or your own. By default
+            `Auto()`.
         target_range: The least and greatest target. None learns them as it goes.
         loss: "absolute", "squared", "pinball" or a Lipschitz function `loss(prediction, target)`.
         quantile: The level of the pinball loss.
@@ -241,7 +242,7 @@ class EStochAdRegressor(SupervisedLearner[TargetPredictor], saved_as="EStochAdRe
                 loop.learn((y,), -1, weight, memo)
                 return
             try:
-                checked, schema = targets.read([[y]], 1, self.schema)
+                checked, schema = targets.read([[y]], 1, self._schema)
             except RowError as error:
                 raise RowError(self.rounds, error.cause) from None
             batch = predictor.read_row(x, learning=True, schema=schema)
@@ -274,15 +275,6 @@ class EStochAdRegressor(SupervisedLearner[TargetPredictor], saved_as="EStochAdRe
             return claim
         with self._lock:
             return f"{claim} {coverage_claim(self._predictor.loop, len(self.quantiles))}"
-
-    def fitted_many(self, X: Any) -> Floats:
-        """For scikit-learn: each row's prediction."""
-        return self._predictor.predictions_in(self._predictor.as_fitted(X, drawing=False).policies)
-
-    def named_loss(self) -> tuple[str, float]:
-        """For `stochad.sim`: the kind of loss, and its quantile."""
-        loss = self._predictor.targets.loss
-        return loss.kind, loss.quantile
 
     def run(
         self,
@@ -343,7 +335,7 @@ class EStochAdRegressor(SupervisedLearner[TargetPredictor], saved_as="EStochAdRe
             return RegressionRun(predictions, losses, expected, quantiles, levels, targets)
 
     def _outcomes(self, y: Any, rows: int) -> tuple[Floats, Schema]:
-        return self._predictor.targets.read(y, rows, self.schema)
+        return self._predictor.targets.read(y, rows, self._schema)
 
     def _lessons_of(self, outcomes: Any, weights: Floats | None) -> Lessons:
         targets = np.asarray(outcomes, np.float64)[:, np.newaxis]

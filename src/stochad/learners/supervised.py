@@ -9,7 +9,6 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from stochad._base.checks import RowError, whole_number
 from stochad._base.interrupts import uninterrupted
@@ -169,7 +168,7 @@ class SupervisedLearner(Learner[Own]):
             rows = None if X is None else self._predictor.read_table(X, learning=False).table
             if rows is not None and not len(rows):
                 raise ValueError("X has no rows")
-            return make_report(journal, self.schema, self._scoring(), self.rounds, last, rows)
+            return make_report(journal, self._schema, self._scoring(), self.rounds, last, rows)
 
     def explain(self, x: Any, label: Any = None) -> Reasons:
         """Share out one row's forecast among its columns. It changes nothing.
@@ -197,12 +196,6 @@ class SupervisedLearner(Learner[Own]):
         """
         return self._predictor.importances()
 
-    def guess_many(self, X: Any) -> tuple[NDArray[Any], Floats | None]:
-        """For the command line: predictions for unlabelled rows, with forecasts or quantiles."""
-        answers = self._predictor.aside(X, drawing=True)
-        predictions, forecasts, _ = self._predictor.shown(answers)
-        return predictions, answers.quantiles if forecasts is None else forecasts
-
     def _labelled(self, schema: Schema, table: Table, y: Any) -> Schema:
         """With the name of the series `y` as its label's, unless a feature has it."""
         name = name_of(y)
@@ -218,7 +211,7 @@ class SupervisedLearner(Learner[Own]):
         if decision is None:
             return None
         ticket = self._ticket(decision)
-        if ticket.is_for_another_row(self._loop.fingerprint(), self.schema.reading):
+        if ticket.is_for_another_row(self._loop.fingerprint(), self._schema.reading):
             raise RowError(self.rounds, _ANOTHER_ROW)
         return ticket.memo
 
@@ -247,10 +240,10 @@ class SupervisedLearner(Learner[Own]):
         if self._pending.is_empty:
             return None
         marks = fingerprints(batch.table, batch.extras)
-        if self.schema.width and batch.schema.reading != self.schema.reading:
+        if self._schema.width and batch.schema.reading != self._schema.reading:
             # A prediction passes over the columns that these rows are the first to bring.
             with suppress(ValueError):
-                served = encode(self.schema, batch.given, learning=False)
+                served = encode(self._schema, batch.given, learning=False)
                 marks = fingerprints(served.table, served.extras)
         gaps = batch.given.unlabelled
         unlabelled = None if gaps is None else gaps.view(np.uint8)

@@ -14,6 +14,7 @@ from stochad._base.types import Floats, Indices
 from stochad._core.adversary import react
 from stochad.data.labels import Labels
 from stochad.data.losses import mistakes
+from stochad.learners import internals
 from stochad.sim.adversaries import Planned
 from stochad.sim.players import Player, find_label, is_compiled
 
@@ -62,7 +63,7 @@ def play(
     turns = adversary.turns(rounds, X, labels, len(classes), rng)
     confidence = adversary.reacts_at()
     if is_compiled(learner):
-        choices, policies = learner.play_game(X, labels, turns, confidence)
+        choices, policies = internals.play_game(learner, X, labels, turns, confidence)
         return Transcript(X, mistakes(len(classes)).take(labels, axis=0), choices, policies)
 
     def planned(t: int, policy: Floats) -> int:

@@ -9,6 +9,7 @@ from numpy.random import Generator
 
 from stochad._base.types import Floats
 from stochad.data.labels import Labels
+from stochad.learners import internals
 from stochad.learners.bandit import BanditEStochAd
 from stochad.learners.classifier import EStochAd
 
@@ -43,7 +44,7 @@ class Player:
 
     def look_ahead(self, X: Floats) -> int:
         """Let a space written in Python take a block of the coming rows. Returns its length."""
-        return self._learner.look_ahead(X) if is_compiled(self._learner) else len(X)
+        return internals.look_ahead(self._learner, X) if is_compiled(self._learner) else len(X)
 
     def policy(self, x: Floats) -> Floats:
         count = len(self._classes.values)

@@ -19,6 +19,7 @@ from stochad._base.checks import finite_number
 from stochad._base.types import Floats, Indices
 from stochad._core.base.losses import TargetLoss
 from stochad.data.labels import Labels
+from stochad.learners import internals
 from stochad.learners.base import Learner
 from stochad.learners.classifier import EStochAd
 from stochad.learners.regressor import EStochAdRegressor
@@ -123,7 +124,7 @@ def _play_classes(
         draws = default_rng(for_draws)
         try:
             if isinstance(learner, EStochAd):
-                learner.declare_classes(classes)
+                internals.declare_classes(learner, classes)
             began = time.perf_counter()
             if X is None:
                 game = bisect(learner, design.rounds, classes, draws)
@@ -146,7 +147,8 @@ def _play_classes(
 def _play_regression(
     design: Design, outcome: Outcome, learners: dict[str, Any], X: Any, seeds: SeedSequence
 ) -> Outcome:
-    losses = {one.named_loss() for one in learners.values() if isinstance(one, EStochAdRegressor)}
+    regressors = [one for one in learners.values() if isinstance(one, EStochAdRegressor)]
+    losses = set(map(internals.named_loss, regressors))
     try:
         if X is None or not isinstance(design.space, _REGRESSION_SPACES):
             raise ValueError(
