@@ -94,7 +94,8 @@ cdef class Loop:
             return False
         if not self.reader.read(x, self.next_row.data(), findings):
             return False
-        if count := extras.entries.size():
+        cdef size_t count = extras.entries.size()
+        if count:
             extras.close(1)
         cdef bint has_new_extras = count != <size_t>self.extras.count() or (
             count and memcmp(extras.entries.data(), self.extras.entries(), count * sizeof(Extra))

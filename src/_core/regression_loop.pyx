@@ -23,7 +23,9 @@ cdef class RegressionLoop(Loop):
 
     def __init__(self, uint64_t key, TargetLoss loss not None, double low, double high):
         super().__init__(key)
-        self.measure, self.low, self.high = loss, low, high
+        self.measure = loss
+        self.low = low
+        self.high = high
         self.random = RoundRandom(key)
 
     def reseed(self, uint64_t key):

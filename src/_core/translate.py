@@ -1,7 +1,8 @@
 """Part of the build: turns each Cython module that is out of date into C++.
 
 Cython takes two seconds to start, which is more than most modules take, so one process does them
-all. The arguments are Cython's directives, then the sources.
+all. CMake's own DEPFILE could then only remake all of them or none. The arguments are Cython's
+directives, then the sources.
 """
 
 import subprocess
@@ -22,7 +23,8 @@ def is_out_of_date(source: Path) -> bool:
 def main(directives: str, *sources: str) -> int:
     stamp = Path("directives.txt")
     changed = not stamp.exists() or stamp.read_text() != directives
-    if not (stale := [source for source in sources if changed or is_out_of_date(Path(source))]):
+    stale = [source for source in sources if changed or is_out_of_date(Path(source))]
+    if not stale:
         return 0
     options = ["-3", "--cplus", "--depfile", "--force", "-I", ".", "-X", directives]
     options.append("--shared=stochad._core._cyutility")

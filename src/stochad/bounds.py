@@ -81,7 +81,8 @@ def hedge(rounds: int, experts: int, eta: float | None = None) -> float:
     Raises:
         ValueError: An argument is not valid.
     """
-    rounds, log_experts = _rounds(rounds), _log_experts(experts)
+    rounds = _rounds(rounds)
+    log_experts = _log_experts(experts)
     if eta is None:
         return math.sqrt(rounds * log_experts / 2)
     eta = positive_number("eta", eta)
@@ -258,7 +259,8 @@ def regression(
     Raises:
         ValueError: An argument is not valid.
     """
-    rounds, dimension = _rounds(rounds), whole_number("dimension", dimension, 1)
+    rounds = _rounds(rounds)
+    dimension = whole_number("dimension", dimension, 1)
     scale = positive_number("lipschitz", lipschitz) * positive_number("span", span)
     terms = (
         dimension * math.log(rounds),
@@ -327,7 +329,8 @@ def perceptron(hinge_loss: float, norm: float, radius: float = 1.0) -> float:
     Raises:
         ValueError: An argument is not valid.
     """
-    if (loss := finite_number("hinge_loss", hinge_loss)) < 0:
+    loss = finite_number("hinge_loss", hinge_loss)
+    if loss < 0:
         raise ValueError(f"hinge_loss must be at least 0, not {hinge_loss!r}")
     size = (positive_number("norm", norm) * positive_number("radius", radius)) ** 2
     return loss + size + math.sqrt(loss * size)
@@ -346,7 +349,8 @@ def agnostic_online(rounds: int, littlestone: int) -> float:
     Raises:
         ValueError: An argument is not valid.
     """
-    rounds, dimension = _rounds(rounds), whole_number("littlestone", littlestone, 0)
+    rounds = _rounds(rounds)
+    dimension = whole_number("littlestone", littlestone, 0)
     return dimension + math.sqrt(rounds * dimension * math.log(rounds))
 
 
@@ -383,7 +387,8 @@ def bbq(rounds: int, width: int, margin: float, close_rounds: int, kappa: float 
     Raises:
         ValueError: An argument is not valid.
     """
-    margin, kappa = open_fraction("margin", margin), open_fraction("kappa", kappa)
+    margin = open_fraction("margin", margin)
+    kappa = open_fraction("kappa", kappa)
     close = margin * whole_number("close_rounds", close_rounds, 0, _rounds(rounds))
     return (
         close
@@ -453,7 +458,8 @@ def sample_size(rounds: int, dimension: int, c: float = 1.0) -> int:
         >>> sample_size(4096, dimension=3)
         318
     """
-    rounds, c = _rounds(rounds), positive_number("c", c)
+    rounds = _rounds(rounds)
+    c = positive_number("c", c)
     if rounds < whole_number("dimension", dimension, 1):
         return rounds
     return math.ceil(min(c * math.sqrt(rounds * _log_patterns(rounds, dimension)), _MOST_ROUNDS))
@@ -706,7 +712,9 @@ def coverage(n: int, levels: int, delay: int = 0, escapes: int = 0) -> float:
     Raises:
         ValueError: An argument is not valid.
     """
-    n, levels = whole_number("n", n, 1), whole_number("levels", levels, 1)
-    delay, escapes = whole_number("delay", delay, 0), whole_number("escapes", escapes, 0)
+    n = whole_number("n", n, 1)
+    levels = whole_number("levels", levels, 1)
+    delay = whole_number("delay", delay, 0)
+    escapes = whole_number("escapes", escapes, 0)
     start = 10 + math.sqrt(n * (1 + delay)) + delay + 1
     return min(1.0, math.sqrt(levels) * (math.sqrt(start**2 + n * (1 + 2 * delay)) + escapes) / n)

@@ -9,12 +9,13 @@ from hypothesis import strategies as st
 
 import stochad as sa
 from stochad._core.bandit_loop import BanditLoop
-from stochad._core.bandit_mixers import BanditMixer, CentredMixer
 from stochad._core.base.extras import Extras
 from stochad._core.base.lane import ModelLane
 from stochad._core.base.losses import TargetLoss
 from stochad._core.loop import Loop
-from stochad._core.mixers import ClassMixer, TargetMixer
+from stochad._core.mixers.actions import BanditMixer, CentredMixer
+from stochad._core.mixers.classes import ClassMixer
+from stochad._core.mixers.targets import TargetMixer
 from stochad.lanes import mixing
 
 seeds = st.integers(0, 2**32)

@@ -53,7 +53,8 @@ cdef Py_ssize_t golden_stride(Py_ssize_t span) noexcept nogil:
     cdef Py_ssize_t one, two, stride = <Py_ssize_t>(0.618 * span)
     while True:
         stride += 1
-        one, two = stride, span
+        one = stride
+        two = span
         while two:
             one, two = two, one % two
         if one == 1:

@@ -172,11 +172,14 @@ cdef class Forest:
 
     def __init__(self, width, outputs, bint regression, Py_ssize_t lasting, history, seed, params):
         self.params = as_struct(params)
-        self.lasting, self.count = lasting, lasting + self.params.recent_trees
+        self.lasting = lasting
+        self.count = lasting + self.params.recent_trees
         if not 0 < lasting < self.count <= MOST_TREES:
             raise ValueError("there are too many or too few trees")
         self.history = min(history, self.params.window_rows)
-        self.seed, self.outputs, self.redundancy = seed, outputs, 1
+        self.seed = seed
+        self.outputs = outputs
+        self.redundancy = 1
         self.window = Window(width, self.history)
         self.splitter = Splitter(self.window, regression, params)
         self.trees = [Tree(self.splitter, outputs) for _ in range(self.count)]
@@ -297,8 +300,10 @@ cdef class Forest:
 
     def frozen_state(self, double noise):
         """The lasting trees alone, over one blank row. Means are rounded within `noise`."""
-        seen, recent = self.window.seen, self.count - self.lasting
-        kept, bare = min(seen, 1), Tree(Splitter(Window(1, 1), False, self.params), self.outputs)
+        seen = self.window.seen
+        recent = self.count - self.lasting
+        kept = min(seen, 1)
+        bare = Tree(Splitter(Window(1, 1), False, self.params), self.outputs)
         trees = self.trees[:self.lasting] + [bare] * recent
         return self.state() | {
             "window": {

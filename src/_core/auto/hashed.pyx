@@ -33,7 +33,8 @@ cdef class HashedModel:
 
     def __init__(self, outputs, size, double drift, params):
         self.params = as_struct(params)
-        self.mask, self.drift = (1 << max(size, 1024).bit_length() - 1) - 1, drift
+        self.mask = 2 ** (max(size, 1024).bit_length() - 1) - 1
+        self.drift = drift
         self.grow(0, outputs)
 
     cdef int find_features(self, const double* x) except -1 nogil:
@@ -191,7 +192,9 @@ cdef class AdditiveModel(HashedModel):
         cdef double step = self.crowd * sqrt(self.params.bin_prior)
         self.add(0, 1)
         for column in range(self.width):
-            key, cell, node = scramble(column), x[column] + 0.0, 0
+            key = scramble(column)
+            cell = x[column] + 0.0
+            node = 0
             self.reached[column] = -1
             if not is_number(cell):
                 # A missing value has no feature, so that a late column changes nothing.
@@ -272,7 +275,8 @@ cdef class AdditiveModel(HashedModel):
         cdef const int32_t[::1] counts = votes
         for place in range(self.cuts.size()):
             self.cuts[place] = Cut(values[place], counts[place], 0)
-        waiting, early = (0 < votes) & (votes < VOTES), np.zeros((len(votes), VOTES - 1))
+        waiting = (0 < votes) & (votes < VOTES)
+        early = np.zeros((len(votes), VOTES - 1))
         early[waiting] = saved_array(state, "early", int(waiting.sum()), VOTES - 1)
         load_doubles(self.early, early)
 
@@ -364,7 +368,8 @@ cdef class WordModel(HashedModel):
 
     def __init__(self, ExtrasCursor cursor not None, outputs, size, double prior, params):
         super().__init__(outputs, size, params["word_drift"], params)
-        self.cursor, self.prior = cursor, prior
+        self.cursor = cursor
+        self.prior = prior
 
     cdef int find_features(self, const double* x) except -1 nogil:
         cdef Py_ssize_t index, kept = 0
@@ -377,7 +382,8 @@ cdef class WordModel(HashedModel):
             return 0
         self.spellings.clear()
         for index in range(self.cursor.count()):
-            if (value := entry[index].value) == 0:
+            value = entry[index].value
+            if value == 0:
                 add_words(self, entry + index)
             else:
                 value = (1 if value > 0 else -1) * log1p(fabs(value)) / log1p(1)

@@ -136,10 +136,12 @@ cdef void reframe(LinearModel self, Py_ssize_t column) noexcept nogil:
     if scale == 0 or old == 0:
         return
     cdef double limit = self.params.reframe_stretch, clip = self.params.clip
-    shift, stretch = (centre - self.centres[column]) / old, scale / old
+    shift = (centre - self.centres[column]) / old
+    stretch = scale / old
     if fabs(shift) < self.params.reframe_shift and 1 / limit < stretch < limit:
         return
-    self.centres[column], self.scales[column] = centre, scale
+    self.centres[column] = centre
+    self.scales[column] = scale
     if self.widened[column] or is_rising(self, column):
         carry_over(self, entry, shift, stretch)
         return
@@ -196,9 +198,11 @@ cdef class LinearModel:
         cdef bint unusual, hashed = not self.slot_variances.empty()
         self.active = 0
         for column in range(self.width):
-            value, habit = 0, self.habits[column]
+            value = 0
+            habit = self.habits[column]
             if is_number(x[column]):
-                key, unusual = 1, habit == EMPTY
+                key = 1
+                unusual = habit == EMPTY
                 if self.scales[column] > 0:
                     value = (x[column] / 2 - self.centres[column]) / self.scales[column]
             else:
@@ -274,7 +278,8 @@ cdef class LinearModel:
         self.habits.resize(width, UNSEEN)
         self.widened.resize(width)
         self.slot_weights.resize(outputs * self.slot_variances.size())
-        self.width, self.outputs = width, outputs
+        self.width = width
+        self.outputs = outputs
 
     def describe(self, columns):
         """The numeric columns with the largest weights, in words."""
@@ -331,7 +336,8 @@ cdef class LinearModel:
         load_integers(self.widened, saved_indices(state, "widened", 0, 3, self.width))
         used = saved_indices(state, "slots", 0, SLOTS, None)
         slots = SLOTS if len(used) else 0
-        variances, weights = np.full(slots, self.params.slot_prior), np.zeros((self.outputs, slots))
+        variances = np.full(slots, self.params.slot_prior)
+        weights = np.zeros((self.outputs, slots))
         variances[used] = saved_between(state, "slot_variances", 0, 1e9, len(used))
         weights[:, used] = saved_array(state, "slot_weights", self.outputs, len(used))
         load_doubles(self.slot_variances, variances)

@@ -101,7 +101,8 @@ cdef class RewardModel:
         cdef const double* scale
         terms.clear()
         for index in range(rows.starts[row].first + (row > 0), rows.starts[row + 1].first):
-            key, cell = rows.cells[index].first, rows.cells[index].second
+            key = rows.cells[index].first
+            cell = rows.cells[index].second
             if is_time(cell):
                 terms.push_back(Term(scramble(key + milliseconds_of(cell) // HOUR % 24), 0.5))
                 terms.push_back(Term(scramble(~key + milliseconds_of(cell) // HOUR // 24 % 7), 0.5))

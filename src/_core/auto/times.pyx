@@ -52,7 +52,8 @@ cdef class TimePartsLane(Lane):
         cdef int64_t moment
         cdef int32_t part
         for place in range(self.row.size()):
-            cell, part = x[<size_t>self.origins[place] // PARTS], self.origins[place] % PARTS
+            cell = x[<size_t>self.origins[place] // PARTS]
+            part = self.origins[place] % PARTS
             if is_time(cell):
                 moment = milliseconds_of(cell)
                 cell = days = moment / <double>DAY

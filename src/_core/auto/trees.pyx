@@ -51,7 +51,9 @@ cdef class Window:
             self.width = width
             return
         kept = self.latest(min(self.seen, capacity)) if self.seen else None
-        self.width, self.stride, self.capacity = width, padded_size(width), capacity
+        self.width = width
+        self.stride = padded_size(width)
+        self.capacity = capacity
         if kept:
             self.fill(*kept)
 
@@ -262,7 +264,8 @@ cdef bint cut_plane(Splitter self, int32_t first, int32_t second, Split* split) 
         v_unit = max(v_unit, fabs(self.rows[row][second] - origin[second]))
     if u_unit == 0 or v_unit == 0:
         return False
-    u_unit, v_unit = 1 / u_unit, 1 / v_unit
+    u_unit = 1 / u_unit
+    v_unit = 1 / v_unit
     for row in range(self.size):
         u = (self.rows[row][first] - origin[first]) * u_unit
         v = (self.rows[row][second] - origin[second]) * v_unit
@@ -272,17 +275,30 @@ cdef bint cut_plane(Splitter self, int32_t first, int32_t second, Split* split) 
             continue
         if self.regression:
             t = self.targets[row]
-        u, v = keep * u, keep * v
-        n, su, sv, st = n + keep, su + u, sv + v, st + t
-        uu, uv, vv, ut, vt = uu + u * u, uv + u * v, vv + v * v, ut + u * t, vt + v * t
+        u = keep * u
+        v = keep * v
+        n = n + keep
+        su = su + u
+        sv = sv + v
+        st = st + t
+        uu = uu + u * u
+        uv = uv + u * v
+        vv = vv + v * v
+        ut = ut + u * t
+        vt = vt + v * t
     cdef double ridge = self.params.split_ridge
-    uu, uv, vv = ridge * (n * uu - su * su), n * uv - su * sv, ridge * (n * vv - sv * sv)
-    ut, vt = n * ut - su * st, n * vt - sv * st
+    uu = ridge * (n * uu - su * su)
+    uv = n * uv - su * sv
+    vv = ridge * (n * vv - sv * sv)
+    ut = n * ut - su * st
+    vt = n * vt - sv * st
     slope = (uu * vt - uv * ut) / (vv * ut - uv * vt)
     # Halfway between the two groups' means.
-    u, t = su + slope * sv, (ut + su * st + slope * (vt + sv * st)) / n
+    u = su + slope * sv
+    t = (ut + su * st + slope * (vt + sv * st)) / n
     level = u / n if self.regression else ((u + t) / (n + st) + (u - t) / (n - st)) / 2
-    split.first, split.second = first, second
+    split.first = first
+    split.second = second
     split.slope = slope * (v_unit / u_unit)
     split.cut = origin[first] + split.slope * origin[second] + level / u_unit
     return isfinite(split.cut)
@@ -341,7 +357,8 @@ cdef class Splitter:
                 tried += 1
                 score = gain(self, &split)
                 if score > most:
-                    most, best[0] = score, split
+                    most = score
+                    best[0] = split
         if most < 0:
             return False
         for _ in range(<Py_ssize_t>(effort * self.params.oblique_cuts) if width > 1 else 0):
@@ -351,7 +368,8 @@ cdef class Splitter:
             if cut_plane(self, best.first, other, &split):
                 score = gain(self, &split)
                 if score >= most:
-                    most, best[0] = score, split
+                    most = score
+                    best[0] = split
         if credit and most * self.size > self.params.significance * self.impurity:
             self.importance[best.first] += count * most / self.impurity
             self.importance[best.second] += self.params.second_credit * count * most / self.impurity
@@ -526,7 +544,8 @@ cdef class Tree:
     def frozen_state(self, double noise):
         """It tests for no rare category, and its mean targets are rounded within `noise`."""
         state = self.state()
-        children, rows = state["children"], state["rows"]
+        children = state["children"]
+        rows = state["rows"]
         is_rare = (children > 0) & np.isnan(state["cuts"])
         is_rare[is_rare] = rows[children[is_rare] + 1] < LEAST_SHARED
         state["cuts"][is_rare] = np.inf
@@ -542,7 +561,8 @@ cdef class Tree:
         seen = self.window.seen
         self.base = whole_number("a saved tree's base", state["base"], max(0, seen - longest), seen)
         children = saved_indices(state, "children", 0, 2**30, None)
-        count, inner = len(children), np.flatnonzero(children)
+        count = len(children)
+        inner = np.flatnonzero(children)
         firsts = saved_indices(state, "firsts", -1, max(self.window.width, self.outputs), count)
         seconds = saved_indices(state, "seconds", -1, self.window.width, count)
         cdef const int32_t[::1] child = children
@@ -585,7 +605,8 @@ cdef class Tree:
         self.links.resize(seen - self.base)
         for offset in range(max(0, self.window.oldest() - self.base), seen - self.base):
             node = (self.base + offset) & (self.window.capacity - 1)
-            row, node = &self.window.cells[node * self.window.stride], 0
+            row = &self.window.cells[node * self.window.stride]
+            node = 0
             while child[node]:
                 node = child[node] + goes_right(&self.nodes[node].split, row)
             enlist(self, node, <int32_t>offset)

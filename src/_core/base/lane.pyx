@@ -127,7 +127,8 @@ cdef class NearUniformLane(Lane):
 
     def __init__(self, VotingLane main not None, double lean):
         super().__init__(main.width, main.outputs)
-        self.main, self.lean = main, lean
+        self.main = main
+        self.lean = lean
 
     cdef int distribution(self, const double* x, double* out) except -1 nogil:
         cdef Py_ssize_t label

@@ -16,9 +16,14 @@ cdef class TargetLoss:
 
     def __init__(self, loss="absolute", quantile=0.5, convex=False):
         if callable(loss):
-            self.kind, self.form, self.function, self.convex = "custom", CUSTOM, loss, convex
+            self.kind = "custom"
+            self.form = CUSTOM
+            self.function = loss
+            self.convex = convex
         elif isinstance(loss, str) and loss in FORMS:
-            self.kind, self.form, self.convex = str(loss), FORMS[loss], True
+            self.kind = str(loss)
+            self.form = FORMS[loss]
+            self.convex = True
         else:
             raise ValueError(
                 "loss must be 'absolute', 'squared', 'pinball' or a callable "
@@ -51,7 +56,8 @@ cdef class TargetLoss:
 
     def stand_in(self, function):
         """Measure by `function(prediction, target)` until this is called with what it returned."""
-        before, self.function = self.function, function
+        before = self.function
+        self.function = function
         self.form = FORMS[self.kind] if function is None else CUSTOM
         return before
 
@@ -74,7 +80,11 @@ cdef class TargetScale:
     """A loss on one range of targets."""
 
     def __init__(self, TargetLoss loss not None, low, high, unit, steepness):
-        self.loss, self.low, self.high, self.unit, self.steepness = loss, low, high, unit, steepness
+        self.loss = loss
+        self.low = low
+        self.high = high
+        self.unit = unit
+        self.steepness = steepness
 
     cdef double cost(self, double prediction, double target) except? -1 nogil:
         cdef double span = self.high - self.low

@@ -267,7 +267,10 @@ cdef class Pending:
         cdef Memo memo
         memos = [*self.named.values(), *self.nameless.values()]
         memos.sort(key=lambda one: one.serial)
-        heads, keys, numbers, extras = [], [], [np.zeros(0)], {}
+        heads = []
+        keys = []
+        numbers = [np.zeros(0)]
+        extras = {}
         for row, memo in enumerate(memos):
             sizes = [memo.forecast.size(), memo.values.size(), memo.cells.size()]
             sizes.append(memo.bands.size())

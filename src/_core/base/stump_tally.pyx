@@ -37,7 +37,8 @@ cdef int32_t new_bucket(StumpTally self, Py_ssize_t column) except -1 nogil:
     cdef vector[double]* buckets = &self.buckets[column]
     cdef size_t start = buckets.size(), stride = SUMS + self.total.size()
     buckets.resize(start + stride)
-    buckets[0][start + LOW], buckets[0][start + HIGH] = INFINITY, -INFINITY
+    buckets[0][start + LOW] = INFINITY
+    buckets[0][start + HIGH] = -INFINITY
     return <int32_t>(start // stride)
 
 
@@ -146,9 +147,13 @@ cdef class StumpTally(Tally):
         best = np.inf
         for column in range(self.width):
             table = self.table(column)
-            lows, highs, sums = table[:, LOW], table[:, HIGH], table[:, SUMS + 1:]
-            cuts, start = np.r_[lows, highs, np.inf], np.zeros((1, self.outputs))
-            rising, falling = np.argsort(highs), np.argsort(-lows)
+            lows = table[:, LOW]
+            highs = table[:, HIGH]
+            sums = table[:, SUMS + 1:]
+            cuts = np.r_[lows, highs, np.inf]
+            start = np.zeros((1, self.outputs))
+            rising = np.argsort(highs)
+            falling = np.argsort(-lows)
             below = np.vstack([start, sums[rising]]).cumsum(axis=0)
             above = np.vstack([start, sums[falling]]).cumsum(axis=0)
             below, above = (below[:, 0], above[:, 1]) if oriented else (below.min(1), above.min(1))

@@ -65,7 +65,8 @@ cdef class CategoryTally(Tally):
 
     def least_loss(self):
         """No rule that gives a class to each category of one column loses less."""
-        sums, owners = self.table()[:, 1:], integers(self.owners)
+        sums = self.table()[:, 1:]
+        owners = integers(self.owners)
         total = doubles(self.total)[1:]
         best = total.min()
         for column in np.flatnonzero(integers(self.counts) > 0):

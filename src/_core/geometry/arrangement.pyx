@@ -83,7 +83,9 @@ cdef class Walk:
 
         A dichotomy may come more than once, from either side, and so may the constant.
         """
-        self.searching, self.levels, self.path = False, min(levels, 63), path
+        self.searching = False
+        self.levels = min(levels, 63)
+        self.path = path
         self.planes.clear()
         self.sums.clear()
         with nogil:
@@ -105,8 +107,13 @@ cdef class Walk:
         """
         cdef Py_ssize_t row, rank = self.rows.shape[1]
         cdef int orthant
-        self.searching, self.levels, self.path = True, 0, 0
-        self.least, self.proven, self.slack, self.budget = least, INT64_MAX, slack, budget
+        self.searching = True
+        self.levels = 0
+        self.path = 0
+        self.least = least
+        self.proven = INT64_MAX
+        self.slack = slack
+        self.budget = budget
         self.positive = self.negative = 0
         with nogil:
             for row in range(self.rows.shape[0]):
@@ -165,7 +172,8 @@ cdef int start(Walk walk, Corner* corners, int orthant) except -1 nogil:
             pad = margin * (fabs(walk.rows[row, j]) + walk.rows[row, rank - 1] + LEAST_MARGIN)
             walk.sides[2 * row * rank + j] = -walk.rows[row, j] - signs[j] * pad
             walk.sides[(2 * row + 1) * rank + j] = walk.rows[row, j] - signs[j] * pad
-    cell.corner_count, cell.above = rank, 0
+    cell.corner_count = rank
+    cell.above = 0
     sift(walk, corners, &cell, cell.crossing, count)
     return visit(walk, corners, &cell, 0)
 
@@ -193,8 +201,10 @@ cdef int visit(Walk walk, Corner* corners, Cell* cell, int depth) except -1 nogi
     else:
         if walk.searching and cell.crossing_count > 32:
             bring_central_row_first(walk, corners, cell)
-        row, taken = cell.crossing[0] >> 1, 1
-        sides, weight = &walk.sides[2 * row * rank], walk.weights[row]
+        row = cell.crossing[0] >> 1
+        taken = 1
+        sides = &walk.sides[2 * row * rank]
+        weight = walk.weights[row]
 
     cdef Py_ssize_t room = cell.corner_count + cell.corner_count * cell.corner_count // 4
     cdef Corner* parts = <Corner*>reserve(
@@ -256,7 +266,8 @@ cdef inline void sift(
         for i in range(size):
             entry = entries[i] | 1
             entry -= height(&centre, sides + <size_t>entry * rank) <= 0
-            block_entries[i], lowest[i] = entry, 1
+            block_entries[i] = entry
+            lowest[i] = 1
             for j in range(rank):
                 block[j][i] = sides[<size_t>entry * rank + j]
         for k in range(corner_count):
@@ -271,8 +282,11 @@ cdef inline void sift(
             cell.crossing[crossing] = entry
             crossing += lowest[i] <= 0
             above += walk.weights[entry >> 1] * (entry & (lowest[i] > 0))
-        entries, count = entries + size, count - size
-    cell.above, cell.crossing_count, cell.floor = above, crossing, 0
+        entries = entries + size
+        count = count - size
+    cell.above = above
+    cell.crossing_count = crossing
+    cell.floor = 0
     if walk.searching:
         appraise(walk, &centre, cell)
 
@@ -309,9 +323,11 @@ cdef void bring_central_row_first(Walk walk, Corner* corners, Cell* cell) noexce
         lowest = highest = 0
         for k in range(cell.corner_count):
             value = height(corners + k, side)
-            lowest, highest = min(lowest, value), max(highest, value)
+            lowest = min(lowest, value)
+            highest = max(highest, value)
         if min(highest, -lowest) > reach:
-            best, reach = i, min(highest, -lowest)
+            best = i
+            reach = min(highest, -lowest)
     cell.crossing[0], cell.crossing[best] = cell.crossing[best], cell.crossing[0]
 
 

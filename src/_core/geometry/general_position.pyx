@@ -41,7 +41,8 @@ def turn_lines(const double[:, ::1] points, Py_ssize_t start, Py_ssize_t stop, d
     cdef uint64_t* line
     with nogil:
         for pivot in range(start, stop):
-            line, closest = &keys[pivot - start, 0], INFINITY
+            line = &keys[pivot - start, 0]
+            closest = INFINITY
             for k in range(count - 1):
                 other = k + (k >= pivot)
                 x = points[max(pivot, other), 0] - points[min(pivot, other), 0]
@@ -57,10 +58,12 @@ def turn_lines(const double[:, ::1] points, Py_ssize_t start, Py_ssize_t stop, d
         for k in range(count):
             extent = max(extent, fabs(points[k, 0]), fabs(points[k, 1]))
         for pivot in range(start, stop):
-            line, closest = &keys[pivot - start, 0], INFINITY
+            line = &keys[pivot - start, 0]
+            closest = INFINITY
             following = 2 + angle_in(line[0])
             for k in range(count - 2, -1, -1):
-                angle, other = angle_in(line[k]), line[k] & ((1 << INDEX_BITS) - 1)
+                angle = angle_in(line[k])
+                other = line[k] & ((1 << INDEX_BITS) - 1)
                 closest = min(closest, following - angle)
                 out[pair(min(pivot, other), max(pivot, other)), other < pivot] = (
                     (angle + following) / 2
@@ -81,14 +84,20 @@ def join_lines(const double[:, ::1] points, Py_ssize_t start, Py_ssize_t stop, d
             for i in range(j):
                 plane = &out[pair(i, j), 0]
                 # The normals of the two directions.
-                xi, yi = fabs(plane[0] - 1) - 1, fabs(plane[0] - 2) - 1
-                xj, yj = fabs(plane[1] - 1) - 1, fabs(plane[1] - 2) - 1
-                x, y = xi + xj, yi + yj
+                xi = fabs(plane[0] - 1) - 1
+                yi = fabs(plane[0] - 2) - 1
+                xj = fabs(plane[1] - 1) - 1
+                yj = fabs(plane[1] - 2) - 1
+                x = xi + xj
+                y = yi + yj
                 offset = xi * points[i, 0] + yi * points[i, 1]
                 offset += xj * points[j, 0] + yj * points[j, 1]
-                plane[0], plane[1] = x, y
+                plane[0] = x
+                plane[1] = y
                 largest = plane[fabs(y) > fabs(x)]
-                plane[0], plane[1], plane[2] = x / largest, y / largest, -offset / largest
+                plane[0] = x / largest
+                plane[1] = y / largest
+                plane[2] = -offset / largest
 
 
 cdef inline double angle_in(uint64_t key) noexcept nogil:
@@ -134,7 +143,8 @@ def nudged_planes(
     # In inverses[k], vector j < k is 1 at chosen row j and 0 at the other first k. The rest are 0.
     cdef double[:, :, ::1] inverses = np.tile(np.eye(rank), (rank + 1, 1, 1))
     cdef double[::1] scratch = np.empty(2 * (rows + rank))
-    planes, sums = np.empty((count, rank)), np.empty(count, np.uint64)
+    planes = np.empty((count, rank))
+    sums = np.empty(count, np.uint64)
     cdef double[:, ::1] planes_view = planes
     cdef uint64_t[::1] sums_view = sums
     cdef bint clear = True
@@ -209,7 +219,8 @@ cdef inline bint nudge(
     for i in range(2 * rows):
         scratch[i] = 0
     for j in range(rank):
-        start, slope = inverse[j], direction[j]
+        start = inverse[j]
+        slope = direction[j]
         for i in range(rows):
             heights[i] += start * columns[j * rows + i]
             slopes[i] += slope * columns[j * rows + i]

@@ -22,11 +22,14 @@ def keep_new(double[:, ::1] planes, const uint64_t[::1] sums, uint64_t total, ui
         # Apart from the copying, this loop is short enough for its cache misses to overlap.
         for index in range(sums.shape[0]):
             name = min(sums[index], total - sums[index])
-            slot, probes = name & mask, 0
+            slot = name & mask
+            probes = 0
             while seen[slot] != 0 and seen[slot] != name and probes <= mask:
-                slot, probes = (slot + 1) & mask, probes + 1
+                slot = (slot + 1) & mask
+                probes = probes + 1
             if name != 0 and seen[slot] != name:
-                seen[slot], fresh[index] = name, True
+                seen[slot] = name
+                fresh[index] = True
         for index in range(sums.shape[0]):
             for j in range(planes.shape[1]):
                 planes[kept, j] = planes[index, j]

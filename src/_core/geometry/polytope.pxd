@@ -51,7 +51,8 @@ cdef inline Py_ssize_t cut(
     cdef uint64_t apart, used = 0
     for i in range(count):
         heights[i] = kept_heights[kept] = height(corners + i, side)
-        out[kept], cut_off[lost] = corners[i], i
+        out[kept] = corners[i]
+        cut_off[lost] = i
         kept += heights[i] > 0
         lost += heights[i] <= 0
         used |= corners[i].facets
@@ -73,7 +74,8 @@ cdef inline Py_ssize_t cut(
         for k in range(edges):
             end = corners + ends[k]
             reciprocal = 1 / (kept_heights[i] - heights[ends[k]])
-            near, far = -heights[ends[k]] * reciprocal, kept_heights[i] * reciprocal
+            near = -heights[ends[k]] * reciprocal
+            far = kept_heights[i] * reciprocal
             out[total].facets = out[i].facets & end.facets | facet
             for j in range(rank_of(corners)):
                 out[total].at[j] = near * out[i].at[j] + far * end.at[j]

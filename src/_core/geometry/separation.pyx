@@ -80,7 +80,8 @@ cdef class Separator:
 
         A set bit puts its row below. The constant is left out.
         """
-        self.weights, self.budget = np.ones(self.rows.shape[0]), 2**62
+        self.weights = np.ones(self.rows.shape[0])
+        self.budget = 2**62
         self.allocate(self.rows.shape[0] + 1)
         self.planes.clear()
         with nogil:
@@ -109,7 +110,8 @@ cdef class Separator:
         cdef vector[Py_ssize_t] smallest, soft
         cdef Outcome outcome = INSEPARABLE
         cdef Py_ssize_t row
-        self.weights, self.budget = np.array(weights), budget
+        self.weights = np.array(weights)
+        self.budget = budget
         self.allocate(1)
         with nogil:
             while floor < limit:
@@ -211,7 +213,8 @@ cdef class Separator:
             if self.weights[self.cursor] > 0:
                 value = dot(&self.rows[self.cursor, 0], v, self.rank)
                 if value < lowest:
-                    worst, lowest = self.cursor, value
+                    worst = self.cursor
+                    lowest = value
         self.work += scanned * (self.rank + 4)
         return worst
 
@@ -226,12 +229,16 @@ cdef class Separator:
             count = solution.count
             squared = self.decompose(solution, a)
             length = sqrt(squared)
-            step, blocking, opposed, aligned = INFINITY, -1, 1, 0
+            step = INFINITY
+            blocking = -1
+            opposed = 1
+            aligned = 0
             for k in range(count):
                 opposed -= min(ratios[k], 0)
                 aligned += max(ratios[k], 0)
                 if ratios[k] > 0 and solution.multipliers[k] < step * ratios[k]:
-                    step, blocking = solution.multipliers[k] / ratios[k], k
+                    step = solution.multipliers[k] / ratios[k]
+                    blocking = k
             if length + aligned < MARGIN * opposed:
                 # The row and the active rows opposed to it have 0 in their convex hull.
                 self.core.assign(1, row)
@@ -241,7 +248,8 @@ cdef class Separator:
                 return 0
             full = (1 - dot(a, solution.v, rank)) / squared if squared else INFINITY
             if full <= step:
-                step, blocking = full, -1
+                step = full
+                blocking = -1
             add_multiple(solution.v, step, residual, rank)
             add_multiple(solution.multipliers, -step, ratios, count)
             multiplier += step
@@ -256,7 +264,8 @@ cdef class Separator:
             solution.basis[count * rank + k] = residual[k] / length
         memcpy(solution.triangle + count * rank, self.along.data(), count * sizeof(double))
         solution.triangle[count * rank + count] = length
-        solution.multipliers[count], solution.active[count] = multiplier, row
+        solution.multipliers[count] = multiplier
+        solution.active[count] = row
         solution.count += 1
         return 1
 
@@ -307,7 +316,8 @@ cdef void release(Solution* solution, Py_ssize_t index, Py_ssize_t rank) noexcep
     for k in range(index, solution.count):
         column = solution.triangle + k * rank
         length = sqrt(column[k] * column[k] + column[k + 1] * column[k + 1])
-        cosine, sine = column[k] / length, column[k + 1] / length
+        cosine = column[k] / length
+        sine = column[k + 1] / length
         for j in range(solution.count - k):
             rotate(column + j * rank + k, 1, cosine, sine)
         for j in range(rank):

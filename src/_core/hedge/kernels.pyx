@@ -215,7 +215,8 @@ cdef class HedgeKernel:
                     self.share_out(after, block)
         if unsound < 0:
             self.current, self.spare = self.spare, self.current
-            self.least, self.gap = least, gap
+            self.least = least
+            self.gap = gap
             self.rounds += table.rounds
         return unsound
 
@@ -233,14 +234,17 @@ cdef class HedgeKernel:
                     view.ndim == 1 and view.shape[0] == self.experts and view.strides[0] == 8
                     and <size_t>view.buf % 8 == 0
                 ):
-                    self.row.view.buf, least, gap = view.buf, self.least, self.gap
+                    self.row.view.buf = view.buf
+                    least = self.least
+                    gap = self.gap
                     expected = self.plain_round(
                         self.row, 0, &self.current[0], &self.spare[0], &least, &gap
                     )
                 if not isfinite(expected):
                     return None
                 self.current, self.spare = self.spare, self.current
-                self.least, self.gap = least, gap
+                self.least = least
+                self.gap = gap
                 self.rounds += 1
                 return expected
             finally:
@@ -262,7 +266,10 @@ cdef class HedgeKernel:
         cdef double total, lost, lowest, change = expm1(-self.fixed_eta)
         cdef uint8_t counts[BLOCK]
         while done < stop:
-            rounds, first, total, lowest = min(spell, stop - done), 0, 0, INFINITY
+            rounds = min(spell, stop - done)
+            first = 0
+            total = 0
+            lowest = INFINITY
             memset(expected + done, 0, rounds * sizeof(double))
             while first < self.experts:
                 count = min(<Py_ssize_t>BLOCK, self.experts - first)
@@ -285,7 +292,9 @@ cdef class HedgeKernel:
                 lost = expected[row]
                 expected[row] = min(lost / total, 1.0)
                 total += change * lost
-            before, least[0], done = after, lowest, done + rounds
+            before = after
+            least[0] = lowest
+            done = done + rounds
         return done
 
     cdef inline double rate(self, double gap) noexcept nogil:
@@ -308,7 +317,9 @@ cdef class HedgeKernel:
         cdef double* work = &self.work[0]
         cdef Py_ssize_t first = 0, count
         cdef Tally tally
-        tally.expected, tally.least, tally.peak = 0, INFINITY, 0
+        tally.expected = 0
+        tally.least = INFINITY
+        tally.peak = 0
         while first < self.experts:
             count = min(<Py_ssize_t>BLOCK, self.experts - first)
             total += self.passes.weigh(
@@ -343,7 +354,8 @@ cdef class HedgeKernel:
         cdef Py_ssize_t block, first, count, blocks = (self.experts + BLOCK - 1) // BLOCK
         cdef Ahead ahead
         cdef Tally tally
-        tally.expected, tally.peak = 0, 0
+        tally.expected = 0
+        tally.peak = 0
         for block in range(blocks):
             first = block * BLOCK
             count = min(<Py_ssize_t>BLOCK, self.experts - first)
@@ -393,8 +405,12 @@ cdef class HedgeReplicates:
     cdef public long long rounds
 
     def __init__(self, Py_ssize_t replicates, double eta, prior, double share, int widest=8):
-        self.passes, self.replicates, self.experts = choose_passes(widest), replicates, len(prior)
-        self.fixed_eta, self.share, self.prior = eta, share, prior
+        self.passes = choose_passes(widest)
+        self.replicates = replicates
+        self.experts = len(prior)
+        self.fixed_eta = eta
+        self.share = share
+        self.prior = prior
         self.totals, self.current = np.zeros((2, replicates, self.experts))
         self.gaps, self.leasts, self.masses = np.zeros((3, replicates))
         self.work = np.zeros(replicates * self.experts + PADDING)
@@ -431,8 +447,10 @@ cdef class HedgeReplicates:
         cdef double* weights
         cdef double least, eta, mass, kept
         for replicate in range(self.replicates):
-            row, work = losses + replicate * size, &self.work[replicate * size]
-            least, eta = INFINITY, self.rate(replicate)
+            row = losses + replicate * size
+            work = &self.work[replicate * size]
+            least = INFINITY
+            eta = self.rate(replicate)
             for expert in range(size):
                 least = min(least, row[expert] if prior[expert] else INFINITY)
             for expert in range(size):
@@ -441,12 +459,15 @@ cdef class HedgeReplicates:
         work = &self.work[0]
         self.passes.weigh(work, NULL, 0, 1, work, self.replicates * size, Ahead())
         for replicate in range(self.replicates):
-            work, weights = &self.work[replicate * size], &self.current[replicate, 0]
-            scale, mass = weights if self.share else <double*>prior, 0
+            work = &self.work[replicate * size]
+            weights = &self.current[replicate, 0]
+            scale = weights if self.share else <double*>prior
+            mass = 0
             for expert in range(size):
                 work[expert] *= scale[expert]
                 mass += work[expert]
-            self.masses[replicate], kept = mass, (1 - self.share) / mass
+            self.masses[replicate] = mass
+            kept = (1 - self.share) / mass
             for expert in range(size):
                 weights[expert] = kept * work[expert] + self.share * prior[expert]
 
@@ -528,12 +549,16 @@ cdef class Exp4Kernel:
         totals[experts:] = np.inf
         # With few experts, summing across a wide register takes longer than filling it saves.
         self.passes = choose_passes(widest if experts > 32 else min(widest, 4))
-        self.experts, self.actions = experts, actions
-        self.fixed_eta, self.fixed_gamma, self.implicit = eta, gamma, implicit
+        self.experts = experts
+        self.actions = actions
+        self.fixed_eta = eta
+        self.fixed_gamma = gamma
+        self.implicit = implicit
         self.low, self.high = loss_range
         self.log_experts = log(experts)
         self.key = key
-        self.current, self.spare = totals, totals.copy()
+        self.current = totals
+        self.spare = totals.copy()
         self.work = np.zeros(min(len(totals), BLOCK))
         self.cached, self.spare_cached = np.zeros((2, len(totals) if eta >= 0 else 1))
         self.cache = Cache(&self.cached[0], INFINITY)
@@ -552,7 +577,9 @@ cdef class Exp4Kernel:
     def restore(self, totals, long long rounds, long long draws):
         np.asarray(self.current)[:self.experts] = totals
         self.least = totals.min()
-        self.rounds, self.draws, self.cache.faded = rounds, draws, INFINITY
+        self.rounds = rounds
+        self.draws = draws
+        self.cache.faded = INFINITY
 
     def policy(self, advice, double[::1] out):
         """Fill `out` for one round of advice, and say whether the advice was sound."""
@@ -598,7 +625,8 @@ cdef class Exp4Kernel:
                     break
                 action = pick(policy, self.actions, keyed_uniform(self.key, self.rounds + row, 0))
                 chosen[row], probabilities[row] = action, policy[action]
-                paid[row], expected[row] = loss[action], mean
+                paid[row] = loss[action]
+                expected[row] = mean
                 least = self.charge(
                     table, row, action, self.estimate(loss[action], policy[action], eta), before,
                     &cache,

@@ -36,11 +36,13 @@ def summarise(const double[:, ::1] X, const double[:, ::1] losses, Py_ssize_t mo
     with nogil:
         for row in range(X.shape[0]):
             shrink = 1 / sqrt(algebra.dot(&X[row, 0], &X[row, 0], width) + 1e-300)
-            nearest, best = 0, -INFINITY
+            nearest = 0
+            best = -INFINITY
             for point in range(count):
                 cosine = shrink * algebra.dot(&X[row, 0], &firsts[point, 0], width)
                 if cosine > best:
-                    nearest, best = point, cosine
+                    nearest = point
+                    best = cosine
             if not best >= near and count < most:
                 nearest = count
                 count += 1
@@ -119,6 +121,7 @@ def search(
                 held_loss = loss
                 held_missed = missed
         if loss < least:
-            least, best = loss, pool.state()
+            least = loss
+            best = pool.state()
     pool.restore(best)
     return least

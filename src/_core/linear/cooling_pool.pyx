@@ -115,7 +115,8 @@ cdef void rein_in(CoolingPool self, Py_ssize_t model) noexcept nogil:
         variance = covariance[index * block + index % block]
         least = min(least, variance)
         if variance > most:
-            widest, most = index, variance
+            widest = index
+            most = variance
     cdef double usual = least + self.algebra.dot(mean, mean, width) / width
     if most > WIDEST * usual:
         self.row.assign(<size_t>width, 0.0)

@@ -95,7 +95,10 @@ cdef class GaussianPool(Pool):
         if width < 4 or block < 4 or width % 4 or block % 4 or outputs < 2:
             raise ValueError("the width and the block must be multiples of 4")
         self.algebra = choose_algebra(widest)
-        self.noise, self.drift, self.block, self.regresses = noise, drift, block, regresses
+        self.noise = noise
+        self.drift = drift
+        self.block = block
+        self.regresses = regresses
         self.models = 1 if outputs == 2 and not regresses else outputs
         self.means.resize(self.models * width)
         self.gains.resize(self.models * width)
@@ -168,7 +171,8 @@ cdef class GaussianPool(Pool):
         if rival < 0 or loss[rival] == loss[best]:
             return 0
         if self.models == 1:
-            margin, variance = (2 * best - 1) * self.scores[0], self.variance(0)
+            margin = (2 * best - 1) * self.scores[0]
+            variance = self.variance(0)
         else:
             margin = self.scores[best] - self.scores[rival]
             variance = self.variance(best) + self.variance(rival)
@@ -248,7 +252,8 @@ cdef class GaussianPool(Pool):
         }
 
     def restore(self, state):
-        limits, shape = (-LARGEST_SAVED, LARGEST_SAVED), (self.models, self.width)
+        limits = (-LARGEST_SAVED, LARGEST_SAVED)
+        shape = (self.models, self.width)
         load_doubles(self.means, saved_between(state, "means", *limits, *shape))
         load_doubles(
             self.covariances, saved_between(state, "covariances", *limits, *shape, self.block)
@@ -279,7 +284,8 @@ cdef class GaussianSet:
 
     def __init__(self, RowFrame frame not None, pools):
         cdef GaussianPool pool
-        self.frame, self.pools = frame, list(pools)
+        self.frame = frame
+        self.pools = list(pools)
         for pool in self.pools:
             if pool is None or pool.width != frame.size or pool.outputs != pools[0].outputs:
                 raise ValueError("the pools do not fit the frame")
@@ -326,7 +332,10 @@ cdef class GaussianEnsemble(VotingLane):
 
     def __init__(self, width, outputs, Py_ssize_t count, bint draws, double switch, recent):
         super().__init__(width, outputs)
-        self.count, self.draws, self.switch, self.recent = count, draws, switch, recent
+        self.count = count
+        self.draws = draws
+        self.switch = switch
+        self.recent = recent
         self.trust.assign(<size_t>count, 1.0 / count)
         self.dilution.assign(<size_t>count, 0.1)
         self.masses.resize(count * self.outputs)
@@ -341,7 +350,10 @@ cdef class GaussianEnsemble(VotingLane):
         self.check(fresh)
         if self.past is None or self.past.width != self.width + 1 + self.outputs:
             raise ValueError("the history does not fit the lane")
-        self.replaying, self.order, self.pace, self.replayed = fresh, order, pace, 0
+        self.replaying = fresh
+        self.order = order
+        self.pace = pace
+        self.replayed = 0
 
     def play(self, GaussianSet pools not None):
         self.check(pools)
@@ -365,7 +377,8 @@ cdef class GaussianEnsemble(VotingLane):
         if self.replaying is not None:
             if self.replayed < self.rounds:
                 return min(rows, max(1, (self.rounds - self.replayed) // self.pace))
-            self.current, self.replaying = self.replaying, None
+            self.current = self.replaying
+            self.replaying = None
         if self.due < self.rounds:
             self.past = None
             return rows
@@ -460,10 +473,13 @@ cdef class GaussianEnsemble(VotingLane):
             right = 1 - feedback.cost
             stakes = min(feedback.weight, 4.0)
         else:
-            best, least, most = 0, feedback.loss[0], feedback.loss[0]
+            best = 0
+            least = feedback.loss[0]
+            most = feedback.loss[0]
             for output in range(self.outputs):
                 if feedback.loss[output] < least:
-                    best, least = output, feedback.loss[output]
+                    best = output
+                    least = feedback.loss[output]
                 most = max(most, feedback.loss[output])
             stakes = (most - least) / feedback.redundancy
         for pool in range(self.count):
@@ -508,7 +524,8 @@ cdef class PoolVote(Lane):
 
     def __init__(self, GaussianEnsemble ensemble not None, Py_ssize_t pool):
         super().__init__(ensemble.width, ensemble.outputs)
-        self.ensemble, self.pool = ensemble, range(ensemble.count)[pool]
+        self.ensemble = ensemble
+        self.pool = range(ensemble.count)[pool]
 
     cdef int distribution(self, const double* x, double* out) except -1 nogil:
         cdef Py_ssize_t output

@@ -36,7 +36,8 @@ cdef class UnitRows(Features):
     cdef RowFrame frame
 
     def __init__(self, RowFrame frame not None):
-        self.frame, self.columns = frame, frame.columns
+        self.frame = frame
+        self.columns = frame.columns
         self.size = self.active = frame.columns + 1
         self.places = range(self.size)
         self.values.resize(frame.size)
@@ -64,8 +65,10 @@ cdef class BinPaths(Features):
     def __init__(self, const double[:, ::1] cuts not None):
         if cuts.shape[1] != BINS - 1:
             raise ValueError("the cuts do not fill a tree")
-        self.cuts, self.columns = cuts, cuts.shape[0]
-        self.size, self.active = 1 + self.columns * (BINS - 1), 1 + self.columns * DEPTH
+        self.cuts = cuts
+        self.columns = cuts.shape[0]
+        self.size = 1 + self.columns * (BINS - 1)
+        self.active = 1 + self.columns * DEPTH
         self.places.resize(self.active)
         self.values.assign(<size_t>self.active, 1 / sqrt(self.active))
 
@@ -78,7 +81,8 @@ cdef class BinPaths(Features):
             node = BINS // 2 - 1
             for level in range(DEPTH):
                 side = 2 * (x[column] >= self.cuts[column, node]) - 1
-                places[entry], values[entry] = 1 + column * (BINS - 1) + node, side * unit
+                places[entry] = 1 + column * (BINS - 1) + node
+                values[entry] = side * unit
                 node += side * (BINS // 4 >> level)
                 entry += 1
 
@@ -110,7 +114,8 @@ cdef class HalfHinge(Lane):
         self.weights.assign(<size_t>(features.size * self.models), 0.0)
         self.scores.resize(self.models)
         self.squares = 1 if self.models == 1 else 2
-        self.features, self.first_rows = features, None
+        self.features = features
+        self.first_rows = None
 
     def grow(self, width, outputs):
         """A new class starts with weights of 0. The third starts all the weights again."""
@@ -118,7 +123,8 @@ cdef class HalfHinge(Lane):
         super().grow(width, outputs)
         if self.features is None or outputs == before:
             return
-        weights, squares = doubles(self.weights).reshape(-1, self.models), self.squares
+        weights = doubles(self.weights).reshape(-1, self.models)
+        squares = self.squares
         self.begin(self.features)
         if before > 2:
             load_doubles(self.weights, np.pad(weights, [(0, 0), (0, outputs - before)]))
@@ -213,13 +219,15 @@ cdef void project_on_simplex(double* scores, Py_ssize_t count) noexcept nogil:
     for index in range(count):
         scores[index] -= top
     while True:
-        above, total = 0, 0
+        above = 0
+        total = 0
         for index in range(count):
             if scores[index] > threshold:
                 above += 1
                 total += scores[index]
         if above >= before:
             break
-        before, threshold = above, (total - 1) / above
+        before = above
+        threshold = (total - 1) / above
     for index in range(count):
         scores[index] = max(scores[index] - threshold, 0.0)

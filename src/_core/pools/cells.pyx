@@ -23,8 +23,11 @@ cdef class CellPool(Pool):
 
     def __init__(self, width, classes, eta, features, starts, cuts, cutoff):
         Pool.__init__(self, width, classes, eta)
-        self.classes, self.columns = classes, len(features)
-        self.features, self.starts, self.cuts = features, starts, cuts
+        self.classes = classes
+        self.columns = len(features)
+        self.features = features
+        self.starts = starts
+        self.cuts = cuts
         set_decay(&self.rate, eta, cutoff)
         self.round_cost = 1
         self.losses = np.zeros((len(cuts) + self.columns, classes))
@@ -48,9 +51,11 @@ cdef class CellPool(Pool):
         cdef const double* values
         cdef const double* cuts
         memcpy(&self.ahead_rows[0, 0], X, rows * width * sizeof(double))
-        self.ahead_count, self.cursor = rows, 0
+        self.ahead_count = rows
+        self.cursor = 0
         for column in range(columns):
-            cells, values = &self.ahead_cells[0, column], X + self.features[column]
+            cells = &self.ahead_cells[0, column]
+            values = X + self.features[column]
             for row in range(rows):
                 cells[row * columns] = 0
             span = self.starts[column + 1] - self.starts[column] + 1
@@ -90,7 +95,8 @@ cdef class CellPool(Pool):
         if changed == NO_CLASS:
             return changed
         if changed != ALL_CLASSES and stop > 2:
-            first, stop = changed, changed + 1
+            first = changed
+            stop = changed + 1
         else:
             changed = ALL_CLASSES
         for label in range(self.classes):
@@ -146,7 +152,9 @@ cdef class CellPool(Pool):
         shared = finite_number("the saved shared loss", state["shared"])
         if max(np.abs(losses).max(initial=0), np.abs(totals).max()) > LARGEST_SAVED_LOSS:
             raise ValueError("the saved losses are too large")
-        self.losses, self.totals, self.shared = losses, totals, shared
+        self.losses = losses
+        self.totals = totals
+        self.shared = shared
         with nogil:
             self.rebuild()
 
@@ -178,19 +186,26 @@ def best_pieces(const double[:, ::1] losses, Py_ssize_t most_cuts):
                 chosen = 0
                 for label in range(classes):
                     if before < open_loss[label]:
-                        open_loss[label], open_start[label] = before, cell
+                        open_loss[label] = before
+                        open_start[label] = cell
                     open_loss[label] += losses[cell, label]
                     if open_loss[label] < open_loss[chosen]:
                         chosen = label
-                before, least[cell] = least[cell], open_loss[chosen]
-                last_start[cuts, cell], last_class[cuts, cell] = open_start[chosen], <int>chosen
+                before = least[cell]
+                least[cell] = open_loss[chosen]
+                last_start[cuts, cell] = open_start[chosen]
+                last_class[cuts, cell] = <int>chosen
         if least[cells - 1] < best:
-            best, best_cuts = least[cells - 1], cuts
+            best = least[cells - 1]
+            best_cuts = cuts
         PyErr_CheckSignals()
-    starts, labels = [], []
-    cell, cuts = cells - 1, best_cuts
+    starts = []
+    labels = []
+    cell = cells - 1
+    cuts = best_cuts
     while cell >= 0:
         starts.append(last_start[cuts, cell])
         labels.append(last_class[cuts, cell])
-        cell, cuts = last_start[cuts, cell] - 1, cuts - 1
+        cell = last_start[cuts, cell] - 1
+        cuts = cuts - 1
     return best, starts[::-1], labels[::-1]

@@ -56,7 +56,10 @@ cdef void remake(
                 losses[child][way] = totals[child][way] = cell[pool.pairs[pair, way]]
                 node.weights[child][way] = 1
     for way in range(2):
-        below, above, anchor, total = 0, 0, INFINITY, 0
+        below = 0
+        above = 0
+        anchor = INFINITY
+        total = 0
         for child in range(children):
             losses[child][way] += below
             below += totals[child][way]
@@ -69,7 +72,9 @@ cdef void remake(
             total += node.weights[child][way]
         for child in range(children, FAN):
             node.weights[child][way] = 0
-        node.sums[way], node.anchors[way], node.totals[way] = total, anchor, below
+        node.sums[way] = total
+        node.anchors[way] = anchor
+        node.totals[way] = below
     node.drift = 0
 
 
@@ -81,11 +86,13 @@ cdef inline Ways multiply(Node* node, const Ways* factors) noexcept nogil:
     for child in range(FAN):
         forward = node.weights[child][0] * factors[child].forward
         backward = node.weights[child][1] * factors[child].backward
-        node.weights[child][0], node.weights[child][1] = forward, backward
+        node.weights[child][0] = forward
+        node.weights[child][1] = backward
         sums.forward += forward
         sums.backward += backward
     growth = Ways(sums.forward / node.sums[0], sums.backward / node.sums[1])
-    node.sums[0], node.sums[1] = sums.forward, sums.backward
+    node.sums[0] = sums.forward
+    node.sums[1] = sums.backward
     return growth
 
 
@@ -103,14 +110,18 @@ cdef inline void charge_pair(
     cdef Node* tree
     cdef Node* node
     for child in range(FAN - 1):
-        window[child], window[FAN + child] = above, below
+        window[child] = above
+        window[FAN + child] = below
     for column in range(pool.columns):
-        layout, tree, index = pool.layout + column, tree_of(pool, column, pair), cells[column]
+        layout = pool.layout + column
+        tree = tree_of(pool, column, pair)
+        index = cells[column]
         growth = above
         if index < layout.leaves:
             growth = below
             for level in range(layout.levels):
-                child, index = index & (FAN - 1), index >> FAN_BITS
+                child = index & (FAN - 1)
+                index = index >> FAN_BITS
                 node = tree + layout.offsets[level] + index
                 window[FAN - 1] = growth
                 growth = multiply(node, window + FAN - 1 - child)
@@ -139,7 +150,9 @@ cdef class CutForest(CellPool):
         self.layout = <Column*>&columns[0]
         for column in range(self.columns):
             layout = self.layout + column
-            layout.first, layout.tree_size, layout.levels = total, 0, 0
+            layout.first = total
+            layout.tree_size = 0
+            layout.levels = 0
             layout.leaves = count = self.starts[column + 1] - self.starts[column]
             while count > 1 or layout.levels == 0:
                 count = (count + FAN - 1) // FAN
@@ -194,7 +207,8 @@ cdef class CutForest(CellPool):
             place = cell >> (FAN_BITS * level)
             node = tree + layout.offsets[level] + (place >> FAN_BITS)
             place &= FAN - 1
-            mask, before = <const Ways*>BEFORE + FAN - 1 - place, Ways(0, 0)
+            mask = <const Ways*>BEFORE + FAN - 1 - place
+            before = Ways(0, 0)
             for child in range(FAN - 1):
                 before.forward += mask[child].forward * node.weights[child][0]
                 before.backward += mask[child].backward * node.weights[child][1]
@@ -213,7 +227,8 @@ cdef class CutForest(CellPool):
         if self.pairs.shape[0] > 1:
             return
         for column in range(self.columns):
-            layout, index = self.layout + column, cells[column]
+            layout = self.layout + column
+            index = cells[column]
             prefetch(&self.losses[self.starts[column] + column + index, 0])
             for level in range(layout.levels - 1):
                 if (layout.tree_size - layout.offsets[level]) * self.columns < CACHED_NODES:
@@ -274,7 +289,8 @@ cdef class CutTree(CutForest):
     """
 
     def __init__(self, width, classes, eta, features, starts, cuts, constants, oriented):
-        self.constant_count, self.oriented = constants, oriented
+        self.constant_count = constants
+        self.oriented = oriented
         pairs = np.transpose(np.triu_indices(classes if len(cuts) else 2, 1))
         CutForest.__init__(self, width, classes, eta, features, starts, cuts, pairs)
 
@@ -294,10 +310,12 @@ cdef class CutTree(CutForest):
                 least = min(least, self.least_allowed(self.root_losses(column, pair)))
         for column in range(self.columns):
             for pair in range(self.pairs.shape[0]):
-                losses, sums = self.root_losses(column, pair), self.root_sums(column, pair)
+                losses = self.root_losses(column, pair)
+                sums = self.root_sums(column, pair)
                 sums.forward *= decay(&self.rate, losses.forward - least)
                 sums.backward *= 0 if self.oriented else decay(&self.rate, losses.backward - least)
-                self.tops[column, pair, 0], self.tops[column, pair, 1] = sums.forward, sums.backward
+                self.tops[column, pair, 0] = sums.forward
+                self.tops[column, pair, 1] = sums.backward
         self.constants[:] = 0
         for label in range(self.constant_count):
             self.constants[label] = decay(&self.rate, self.totals[label] - least)
@@ -318,7 +336,8 @@ cdef class CutTree(CutForest):
         floor = total * (TREE_NEGLIGIBLE / (1 + self.columns * pairs))
         for column in range(self.columns):
             for pair in range(pairs):
-                forward, backward = self.tops[column, pair, 0], self.tops[column, pair, 1]
+                forward = self.tops[column, pair, 0]
+                backward = self.tops[column, pair, 1]
                 if forward + backward > floor:
                     passed = self.passed(column, pair, cells[column])
                     out[self.pairs[pair, 0]] += passed.backward + max(0.0, forward - passed.forward)
@@ -369,7 +388,8 @@ cdef inline double least_unlike(
     cdef Py_ssize_t label
     for label in range(classes):
         least = min(least, min(least_below + above[label], below[label] + least_above))
-        least_below, least_above = min(least_below, below[label]), min(least_above, above[label])
+        least_below = min(least_below, below[label])
+        least_above = min(least_above, above[label])
     return least
 
 
@@ -418,7 +438,8 @@ cdef class CutScan(CellPool):
         cdef Py_ssize_t column, cut, label, first, stop, classes = self.classes
         cdef double least = least_of(&self.totals[0], classes)
         for column in range(self.columns):
-            first, stop = self.starts[column], self.starts[column + 1]
+            first = self.starts[column]
+            stop = self.starts[column + 1]
             for label in range(classes):
                 self.sides[first, 0, label] = self.losses[first + column, label]
                 self.sides[stop - 1, 1, label] = self.losses[stop + column, label]
@@ -453,7 +474,8 @@ cdef class CutScan(CellPool):
             for cut in range(self.starts[column], self.starts[column + 1]):
                 if self.eta * (self.cut_losses[cut] - least) > reach:
                     continue
-                below, above = &self.sides[cut, 0, 0], &self.sides[cut, 1, 0]
+                below = &self.sides[cut, 0, 0]
+                above = &self.sides[cut, 1, 0]
                 lag = max(0.0, least_of(below, classes) + least_of(above, classes) - least)
                 self.side_sums[kept, 0] = weigh(
                     &self.rate, below, classes, 1, &self.sides[kept, 0, 0]
@@ -464,7 +486,8 @@ cdef class CutScan(CellPool):
                 self.ranks[kept] = cut - self.starts[column]
                 kept += 1
             self.scan_starts[column + 1] = kept
-        self.drift, self.rounds = 0, 0
+        self.drift = 0
+        self.rounds = 0
         return 0
 
     cdef int mass(self, const double* x, double* out) except -1 nogil:
@@ -478,7 +501,8 @@ cdef class CutScan(CellPool):
         for column in range(self.columns):
             for cut in range(self.scan_starts[column], self.scan_starts[column + 1]):
                 side = self.ranks[cut] < cells[column]
-                here, there = &self.sides[cut, side, 0], &self.sides[cut, 1 - side, 0]
+                here = &self.sides[cut, side, 0]
+                there = &self.sides[cut, 1 - side, 0]
                 others = self.side_sums[cut, 1 - side]
                 for label in range(classes):
                     out[label] += here[label] * (others - there[label])
@@ -533,7 +557,8 @@ cdef class CutScan(CellPool):
         for column in range(self.columns):
             for cut in range(self.scan_starts[column], self.scan_starts[column + 1]):
                 side = self.ranks[cut] < cells[column]
-                here, total = &self.sides[cut, side, 0], 0
+                here = &self.sides[cut, side, 0]
+                total = 0
                 for label in range(classes):
                     here[label] *= factors[label]
                     total += here[label]
@@ -543,6 +568,7 @@ cdef class CutScan(CellPool):
         cdef Py_ssize_t column, first, last
         least = min(self.totals)
         for column in range(self.columns):
-            first, last = self.starts[column] + column, self.starts[column + 1] + column
+            first = self.starts[column] + column
+            last = self.starts[column + 1] + column
             least = min(least, best_pieces(self.losses[first:last + 1], 1)[0])
         return self.shared + least

@@ -19,7 +19,8 @@ cdef inline double computed_decay(const Decay* rate, double lag) noexcept nogil:
 
 cdef inline void set_decay(Decay* rate, double eta, double cutoff) noexcept nogil:
     cdef int lag
-    rate.eta, rate.cutoff = eta, cutoff
+    rate.eta = eta
+    rate.cutoff = cutoff
     for lag in range(TABULATED_LAGS):
         rate.table[lag] = computed_decay(rate, lag)
 

@@ -58,7 +58,9 @@ cdef class DualTree:
             count = (len(members[face]) + LEAF - 1) // LEAF
             if count:
                 root = self.nodes + self.roots
-                root.begin, root.end, root.face = self.leaves, self.leaves + count, face
+                root.begin = self.leaves
+                root.end = self.leaves + count
+                root.face = face
                 root.height = 1
                 while span(root.height + 1) < count:
                     root.height += 1
@@ -94,7 +96,8 @@ cdef class DualTree:
                     child = self.nodes + self.node_count
                     child.begin = node.begin + slot * step
                     child.end = min(child.begin + step, node.end)
-                    child.height, child.face = node.height - 1, node.face
+                    child.height = node.height - 1
+                    child.face = node.face
                     self.node_count += 1
             index += 1
 
@@ -114,7 +117,8 @@ cdef class DualTree:
             split(&splitter, 0, count)
             for at in range((root.end - root.begin) * LEAF):
                 prefetch_range(&planes[orders[0, min(at + 16, count - 1)], 0], width + 1)
-                plane, place = orders[0, min(at, count - 1)], root.begin * LEAF + at
+                plane = orders[0, min(at, count - 1)]
+                place = root.begin * LEAF + at
                 lane = self.planes + place // LEAF * width * LEAF + place % LEAF
                 for row in range(width):
                     lane[row * LEAF] = planes[plane, column_of(row, root.face, width)]
@@ -132,15 +136,20 @@ cdef class DualTree:
             for row in range(self.width):
                 if node.height == 1:
                     lows = self.planes + (child * self.width + row) * LEAF
-                    highs, count = lows, LEAF
+                    highs = lows
+                    count = LEAF
                 else:
                     lows = self.boxes + (child * self.width + row) * 2 * FAN
-                    highs, count = lows + FAN, self.nodes[child].children
-                low, high = INFINITY, -INFINITY
+                    highs = lows + FAN
+                    count = self.nodes[child].children
+                low = INFINITY
+                high = -INFINITY
                 for at in range(count):
-                    low, high = min(low, lows[at]), max(high, highs[at])
+                    low = min(low, lows[at])
+                    high = max(high, highs[at])
                 at = (index * self.width + row) * 2 * FAN + slot
-                self.boxes[at], self.boxes[at + FAN] = low, high
+                self.boxes[at] = low
+                self.boxes[at + FAN] = high
 
 
 cdef faces_of(const double[:, ::1] planes):
@@ -207,7 +216,8 @@ cdef int split(const Splitter* splitter, Py_ssize_t begin, Py_ssize_t count) exc
         second[order[at]] = at >= cut
     for row in range(splitter.width):
         if row != axis:
-            order, firsts = splitter.orders + row * splitter.count + begin, 0
+            order = splitter.orders + row * splitter.count + begin
+            firsts = 0
             for at in range(count):
                 plane = order[at]
                 order[firsts] = spare[at - firsts] = plane
@@ -231,7 +241,8 @@ cdef Py_ssize_t longest_side(
         length = values[order[count - 1 - trim] * step] - values[order[trim] * step]
         length *= REACH if row else 1
         if length > most:
-            longest, most = row, length
+            longest = row
+            most = length
     return longest
 
 
@@ -249,9 +260,14 @@ cdef class LazyLosses:
     ):
         cdef Py_ssize_t classes = pool.outputs
         cdef Py_ssize_t index, nodes = tree.node_count, pairs = classes * (classes - 1)
-        self.tree, self.pairs, self.window, self.patience = tree, pairs, window, patience
-        self.kernels, self.shape = pool.kernels, pool.shape
-        self.books, self.memory = [], []
+        self.tree = tree
+        self.pairs = pairs
+        self.window = window
+        self.patience = patience
+        self.kernels = pool.kernels
+        self.shape = pool.shape
+        self.books = []
+        self.memory = []
         self.seen = <int64_t*> allocate(self.books, nodes, 8)
         self.due = <int64_t*> allocate(self.books, nodes, 8)
         self.bounds = <double*> allocate(self.books, nodes * pairs * FAN, 8)
@@ -291,13 +307,16 @@ cdef class LazyLosses:
         cdef Py_ssize_t turn, root, at, count, start = 0
         cdef int32_t* crossing
         cdef int32_t place
-        self.best, self.max_lag, self.interruptible = rival, max_lag, interruptible
+        self.best = rival
+        self.max_lag = max_lag
+        self.interruptible = interruptible
         while self.tree.nodes[start].end <= self.leader:
             start += 1
         for turn in range(self.tree.roots):
             root = (start + turn) % self.tree.roots
             crossing = self.lists + self.tree.nodes[root].height * self.capacity
-            count, place = self.now - self.seen[root], self.seen[root] % self.capacity
+            count = self.now - self.seen[root]
+            place = self.seen[root] % self.capacity
             for at in range(count):
                 crossing[at] = place
                 place = place + 1 if place + 1 < self.capacity else 0
@@ -369,7 +388,8 @@ cdef class LazyLosses:
                 self.bounds + index * self.pairs * FAN + slot,
             )
             if self.bound(index, slot) < self.best:
-                self.best, self.leader = self.bound(index, slot), leaf
+                self.best = self.bound(index, slot)
+                self.leader = leaf
 
     cdef Py_ssize_t pick(self, Py_ssize_t height, Py_ssize_t count, int slot) noexcept nogil:
         # Copies the rounds that cross one child to the list below.
@@ -433,7 +453,9 @@ cdef class LazyLosses:
     cdef peek(self, double rival, double max_lag, bint tabulate):
         # What `advance` would return, or the table of the losses that it would then know. It is
         # undone, since charging early would reorder sums and so alter the last bits of results.
-        books, leader, backlog = [array.copy() for array in self.books], self.leader, self.backlog
+        books = [array.copy() for array in self.books]
+        leader = self.leader
+        backlog = self.backlog
         try:
             with nogil:
                 self.advance(rival, max_lag, True)
@@ -445,7 +467,8 @@ cdef class LazyLosses:
         finally:
             for array, before in zip(self.books, books):
                 array[:] = before
-            self.leader, self.backlog = leader, backlog
+            self.leader = leader
+            self.backlog = backlog
 
     cdef tuple contents(self):
         # In the grid's order: the losses, how many pending rounds they cover, and those rounds.
@@ -465,7 +488,8 @@ cdef class LazyLosses:
         self.table()[leaves, :, lanes] = losses
         by_place = np.full(self.tree.leaves * LEAF, -1, np.int32)
         by_place[self.tree.places] = charged
-        self.best, self.interruptible = INFINITY, True
+        self.best = INFINITY
+        self.interruptible = True
         for root in range(self.tree.roots):
             self.reopen(root, by_place, count)
         self.now = count
@@ -583,8 +607,11 @@ cdef class TreePool(HalfspacePool):
         self.awake = <uint8_t*> allocate(self.memory, nodes, 1)
         self.masses = <double*> allocate(self.memory, 2 * self.outputs, 8)
         self.factors = self.masses + self.outputs
-        walk.roots, walk.nodes, walk.awake = tree.roots, tree.nodes, self.awake
-        walk.boxes, walk.planes = tree.boxes, tree.planes
+        walk.roots = tree.roots
+        walk.nodes = tree.nodes
+        walk.awake = self.awake
+        walk.boxes = tree.boxes
+        walk.planes = tree.planes
         walk.node_weights = <double*> allocate(self.memory, nodes * pairs * FAN, 8)
         walk.leaf_weights = <double*> allocate(self.memory, leaves * pairs * LEAF, 8)
         walk.node_visits = <Visit*> allocate(self.memory, nodes, sizeof(Visit))
@@ -693,7 +720,9 @@ cdef class TreePool(HalfspacePool):
             self.wake(root, best, max_lag)
         for at in range(self.tree.roots * self.pairs * FAN):
             total += self.walk.node_weights[at]
-        self.headroom, self.crowd, self.fall = headroom, log(total), 0
+        self.headroom = headroom
+        self.crowd = log(total)
+        self.fall = 0
         self.allow(total)
         # While almost nothing can sleep, refreshing is wasted, so it is done less and less often.
         if self.awake_leaves > 0.9 * self.tree.leaves:
@@ -719,7 +748,8 @@ cdef class TreePool(HalfspacePool):
             elif awake:
                 self.wake(node.first + slot, best, max_lag)
             for pair in range(self.pairs):
-                row, total = (node.first + slot) * self.pairs + pair, 0
+                row = (node.first + slot) * self.pairs + pair
+                total = 0
                 if awake and node.height == 1:
                     total = self.kernels.exponentiate(
                         self.losses.losses + row * LEAF, self.walk.leaf_weights + row * LEAF,

@@ -41,7 +41,9 @@ cdef class HalfspacePool(Pool):
             raise ValueError("the grid's parts do not fit each other")
         self.memory = []
         self.kernels = choose_kernels(self.width, self.outputs, widest)
-        self.shape.width, self.shape.classes, self.shape.lanes = self.width, self.outputs, LEAF
+        self.shape.width = self.width
+        self.shape.classes = self.outputs
+        self.shape.lanes = LEAF
         self.planes = len(grid.planes)
         self.pairs = self.outputs * (self.outputs - 1)
         self.constants = grid.constants
@@ -57,7 +59,8 @@ cdef class HalfspacePool(Pool):
 
     def replay(self, X, losses, out=None):
         """Charge each row in turn, writing the mass before each charge to `out` if given."""
-        self.replaying, self.charging_only = True, out is None
+        self.replaying = True
+        self.charging_only = out is None
         try:
             Pool.replay(self, X, losses, out)
         finally:
@@ -248,7 +251,8 @@ cdef class DensePool(HalfspacePool):
         self.work = leaves * leaf_work + self.width + classes
         self.threads = threads
         self.most_rounds = max(1, min(1024, 2**15 // (self.width + 4 * classes)))
-        job.kernels, job.shape = self.kernels, self.shape
+        job.kernels = self.kernels
+        job.shape = self.shape
         job.block = max(1, BLOCK_BYTES // (8 * leaf_work))
         job.stripe = job.block * (leaves // (job.block * MOST_STRIPES) + 1)
         self.stripes = (leaves + job.stripe - 1) // job.stripe
@@ -264,7 +268,8 @@ cdef class DensePool(HalfspacePool):
             self.most_ahead = min(MOST_AHEAD, self.most_rounds, BURST_WORK // self.work)
         self.ahead = self.doubles(self.most_ahead * (self.width + classes))
         self.sides = <uint16_t*> allocate(self.memory, (self.most_ahead + 1) * leaves, 2)
-        job.leaves.sides, job.leaves.stride = self.sides, leaves
+        job.leaves.sides = self.sides
+        job.leaves.stride = leaves
         flat = np.asarray(<double[:self.entries + 1]> job.leaves.losses)
         self.table = flat[:self.entries].reshape(leaves, self.pairs, self.shape.lanes)
         self.table[leaves - 1:, :, self.planes - (leaves - 1) * LEAF:] = INFINITY
@@ -295,7 +300,9 @@ cdef class DensePool(HalfspacePool):
         row = self.place_of(self.job.rounds)
         if row < self.rows_ahead:
             return min(rows, self.rows_ahead - row)
-        self.rows_ahead, self.cursor, self.tested_ahead = min(rows, self.most_ahead), 0, False
+        self.rows_ahead = min(rows, self.most_ahead)
+        self.cursor = 0
+        self.tested_ahead = False
         for row in range(self.rows_ahead):
             self.to_units(X + row * self.width, self.ahead + row * (self.width + self.outputs))
         return self.rows_ahead
@@ -386,7 +393,8 @@ cdef class DensePool(HalfspacePool):
         # `out`, if given, holds the constants' weights in each round and is left with the masses.
         cdef Py_ssize_t stripe, at, threads = min(self.threads, count * self.work // THREAD_WORK)
         cdef const double* masses
-        self.job.kind, self.job.count = kind, count
+        self.job.kind = kind
+        self.job.count = count
         run_tasks(sweep_stripe, &self.job, self.stripes, threads)
         if out != NULL:
             for stripe in range(self.stripes):
@@ -414,7 +422,8 @@ cdef class DensePool(HalfspacePool):
         self.kernels.exponentiate(
             losses, self.job.leaves.weights, self.entries, 0, max_lag, self.eta
         )
-        self.stale, self.spent = False, 0
+        self.stale = False
+        self.spent = 0
 
     cdef plane_losses(self):
         by_plane = np.array(self.table.transpose(0, 2, 1), order="C")

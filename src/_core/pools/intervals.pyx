@@ -87,9 +87,11 @@ cdef class IntervalTree(CellPool):
                 for end in range(self.ends):
                     last = self.last_class(before, changes, end)
                     if changes == (last != before) and changes <= may_change:
-                        entry.least, entry.count = losses[last] if losses else 0, 1
+                        entry.least = losses[last] if losses else 0
+                        entry.count = 1
                     else:
-                        entry.least, entry.count = INFINITY, 0
+                        entry.least = INFINITY
+                        entry.count = 0
                     entry += 1
         return matrix
 
@@ -222,7 +224,8 @@ cdef inline void product(
     for before in range(pool.classes):
         for changes in range(degrees):
             for end in range(ends):
-                least, count = INFINITY, 0
+                least = INFINITY
+                count = 0
                 for early in range(changes + 1):
                     for middle in range(ends):
                         head = left + (before * degrees + early) * ends + middle
@@ -242,5 +245,6 @@ cdef inline void product(
                             head.count * tail.count
                             * decay(&pool.rate, head.least + tail.least - least)
                         )
-                out.least, out.count = least, count
+                out.least = least
+                out.count = count
                 out += 1

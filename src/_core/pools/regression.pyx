@@ -21,8 +21,12 @@ cdef class Whitening:
     """An affine map of a row's first entries, in which a cell that is not a number counts as 0."""
 
     def __init__(self, centres, scales, offsets, basis, rank):
-        self.centres, self.scales, self.offsets, self.basis = centres, scales, offsets, basis
-        self.columns, self.rank = len(centres), rank
+        self.centres = centres
+        self.scales = scales
+        self.offsets = offsets
+        self.basis = basis
+        self.columns = len(centres)
+        self.rank = rank
         self.outputs, self.row = np.zeros((2, self.columns + 1))
 
     cdef const double* coordinates(self, const double* x) noexcept nogil:
@@ -78,9 +82,13 @@ cdef class CoverPool(Pool):
         self, width, eta, TargetScale scale not None, RoundRandom random not None, size, values
     ):
         super().__init__(width, 1, eta)
-        self.scale, self.random, self.size = scale, random, size
-        self.losses, self.weights = np.zeros(size), np.ones(size)
-        self.row, self.values = np.empty(width), values
+        self.scale = scale
+        self.random = random
+        self.size = size
+        self.losses = np.zeros(size)
+        self.weights = np.ones(size)
+        self.row = np.empty(width)
+        self.values = values
         self.choices = np.arange(size, dtype=np.intc)
         self.charges = np.empty((len(values), 2))
 
@@ -107,7 +115,8 @@ cdef class CoverPool(Pool):
         self.look(x)
         # In twos, which halves the chain of additions that each must wait for the last.
         if self.size % 2:
-            total, mean = weights[0], weights[0] * (values[choices[0]] - low)
+            total = weights[0]
+            mean = weights[0] * (values[choices[0]] - low)
         for index in range(self.size % 2, self.size, 2):
             total += weights[index] + weights[index + 1]
             mean += (
@@ -132,7 +141,8 @@ cdef class CoverPool(Pool):
         self.look(x)
         for index in range(self.values.shape[0]):
             self.charges[index, 0] = self.share * self.scale.cost(self.values[index], loss[0])
-            least, most = min(least, self.charges[index, 0]), max(most, self.charges[index, 0])
+            least = min(least, self.charges[index, 0])
+            most = max(most, self.charges[index, 0])
         for index in range(self.values.shape[0]):
             self.charges[index, 1] = exp(self.eta * (least - self.charges[index, 0]))
         for index in range(self.size):
@@ -223,7 +233,8 @@ cdef class FunctionPool(CoverPool):
 
     def __init__(self, width, eta, scale, random, functions, checked):
         super().__init__(width, eta, scale, random, len(functions), np.empty(len(functions)))
-        self.functions, self.checked = tuple(functions), checked
+        self.functions = tuple(functions)
+        self.checked = checked
 
     cdef int evaluate(self) except -1 nogil:
         cdef Py_ssize_t index
@@ -259,8 +270,11 @@ cdef class LatticePool(CoverPool):
     ):
         values = np.array([scale.value_at(position) for position in np.linspace(0, 1, levels + 1)])
         super().__init__(width, eta, scale, random, int((2 * reaches + 1).sum()), values)
-        self.frame, self.slopes, self.reaches = frame, slopes, reaches
-        self.spacing, self.levels = spacing, levels
+        self.frame = frame
+        self.slopes = slopes
+        self.reaches = reaches
+        self.spacing = spacing
+        self.levels = levels
 
     cdef int evaluate(self) except -1 nogil:
         cdef const double* point = self.frame.coordinates(&self.row[0])
@@ -269,7 +283,8 @@ cdef class LatticePool(CoverPool):
         cdef int step, reach, length, levels = self.levels
         cdef double top = self.levels, stride = self.spacing * self.levels, middle, error = 1
         for run in range(self.reaches.shape[0]):
-            middle, reach = 0, self.reaches[run]
+            middle = 0
+            reach = self.reaches[run]
             for axis in range(self.frame.rank):
                 middle += self.slopes[run, axis] * point[axis]
             middle = middle * stride + (top + 1) / 2
@@ -310,7 +325,9 @@ cdef class DescentPool(Pool):
 
     def __init__(self, width, TargetScale scale not None, Whitening frame not None, farthest):
         super().__init__(width, 1, 0)
-        self.scale, self.frame, self.farthest = scale, frame, farthest
+        self.scale = scale
+        self.frame = frame
+        self.farthest = farthest
         self.coefficients, self.tangent_slopes = np.zeros((2, frame.rank + 1))
 
     cdef double position(self, const double* point) noexcept nogil:
@@ -370,7 +387,8 @@ cdef class DescentPool(Pool):
         }
 
     def restore(self, state):
-        size, largest = self.frame.rank + 1, LARGEST_SAVED
+        size = self.frame.rank + 1
+        largest = LARGEST_SAVED
         self.coefficients = saved_between(state, "coefficients", -1, 1, size)
         self.squared_gradients = saved_between(state, "squared_gradients", 0, largest)
         self.tangent_slopes = saved_between(state, "tangent_slopes", -largest, largest, size)
@@ -402,9 +420,14 @@ cdef class MonotonePool(CutForest):
     cdef Py_ssize_t surveyed           # -1 after a charge
 
     def __init__(self, eta, TargetScale scale not None, cuts, levels):
-        self.scale, self.levels, self.adaptive = scale, levels, eta is None
-        self.chances, self.surveyed, eta = np.empty(levels), -1, 1 if eta is None else eta
-        self.steps, self.constant_tops = np.zeros(levels + 1), np.empty((levels, 2))
+        self.scale = scale
+        self.levels = levels
+        self.adaptive = eta is None
+        self.chances = np.empty(levels)
+        self.surveyed = -1
+        eta = 1 if eta is None else eta
+        self.steps = np.zeros(levels + 1)
+        self.constant_tops = np.empty((levels, 2))
         starts = np.unique(np.array([0, len(cuts)], dtype=np.intp))
         pairs = [(0, level + 1) for level in range(levels)]
         features = np.zeros(len(starts) - 1, dtype=np.intp)
@@ -483,7 +506,8 @@ cdef class MonotonePool(CutForest):
         if self.adaptive:
             self.survey(x)
             for level in range(self.levels):
-                chance, step = self.chances[level], self.steps[level + 1]
+                chance = self.chances[level]
+                step = self.steps[level + 1]
                 self.variance += chance * (1 - chance) * step * step / self.levels
         self.charge_trees(x, &self.steps[0])
         # A function rounded to the levels at random pays the chord between them, on average.
@@ -515,6 +539,7 @@ cdef class MonotonePool(CutForest):
 
     def restore(self, state):
         self.floor = saved_between(state, "floor", -1e290, 1e290)
-        self.variance, self.surveyed = saved_between(state, "variance", 0, 1e290), -1
+        self.variance = saved_between(state, "variance", 0, 1e290)
+        self.surveyed = -1
         self.tune()
         CutForest.restore(self, state)

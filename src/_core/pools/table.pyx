@@ -59,7 +59,10 @@ cdef class TablePool(Pool):
         table = np.ascontiguousarray(self.evaluate(block).T, dtype=np.int16)
         if table.shape != (rows, self.size):
             raise ValueError("the table does not fit the pool")
-        self.table, self.rows, self.cursor, self.count = table, block, 0, rows
+        self.table = table
+        self.rows = block
+        self.cursor = 0
+        self.count = rows
         return rows
 
     cdef int mass(self, const double* x, double* out) except -1 nogil:

@@ -58,7 +58,8 @@ def number_range(name: str, value: Any) -> tuple[float, float]:
         low, high = value
     except (TypeError, ValueError):
         raise ValueError(f"{name} must be a pair (low, high), not {value!r}") from None
-    low, high = finite_number(name, low), finite_number(name, high)
+    low = finite_number(name, low)
+    high = finite_number(name, high)
     if not 0 < high - low < math.inf:
         raise ValueError(f"{name} must have low < high and a finite span, not {value!r}")
     return low, high

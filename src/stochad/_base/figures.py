@@ -32,7 +32,8 @@ def canvas(ax: Axes | None, title: str) -> tuple[Any, Axes]:
 
 def add_legend(ax: Axes, entries: list[tuple[Any, Any]]) -> None:
     """It keeps the entries of an earlier one."""
-    if (earlier := ax.get_legend()) is not None:
+    earlier = ax.get_legend()
+    if earlier is not None:
         names = [text.get_text() for text in earlier.get_texts()]
         entries = [*zip(earlier.legend_handles, names, strict=True), *entries]
     place: dict[str, Any] = {}

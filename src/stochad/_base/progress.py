@@ -15,13 +15,16 @@ def progress_bar(wanted: bool | None, rows: int, rounds: Callable[[], int]) -> I
     """The loop runs without the GIL, so another thread watches its count of `rounds`."""
     if wanted is not None and not isinstance(wanted, bool):
         raise ValueError(f"progress must be True, False or None, not {wanted!r}")
-    is_shown = rows >= LEAST_ROWS and _is_watched() if wanted is None else wanted
+    is_shown = wanted
+    if wanted is None:
+        is_shown = rows >= LEAST_ROWS and is_watched()
     if not is_shown:
         yield
         return
     from tqdm import tqdm
 
-    start, finished = rounds(), threading.Event()
+    start = rounds()
+    finished = threading.Event()
     bar = tqdm(total=rows, unit=" rows", delay=0 if wanted else PATIENCE, leave=bool(wanted))
 
     def watch() -> None:
@@ -39,5 +42,6 @@ def progress_bar(wanted: bool | None, rows: int, rounds: Callable[[], int]) -> I
         bar.close()
 
 
-def _is_watched() -> bool:
+def is_watched() -> bool:
+    """tqdm's own test, `disable=None`, would hide the bar in a notebook."""
     return "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())

@@ -38,6 +38,7 @@ def absent_classes(labels: Indices) -> NDArray[np.bool_]:
 def were_only_away(labels: Indices, guesses: Indices) -> bool:
     """Whether a model of all the rows tells the absent classes from those that are still there."""
     absent = np.flatnonzero(absent_classes(labels))
-    was_absent, seems_absent = np.isin(labels, absent), np.isin(guesses, absent)
+    was_absent = np.isin(labels, absent)
+    seems_absent = np.isin(guesses, absent)
     mistaken = np.count_nonzero(was_absent != seems_absent)
     return bool(mistaken < CONFUSED * min(was_absent.sum(), (~was_absent).sum()))

@@ -26,10 +26,12 @@ class Experts:
         self._classes = len(labels)
         self._source: Finite | Grid
         if isinstance(experts, Grid):
-            self._source, self.size = experts, experts.size
+            self._source = experts
+            self.size = experts.size
         elif isinstance(experts, Finite | Iterable):
             finite = experts if isinstance(experts, Finite) else Finite(experts)
-            self._source, self.size = finite.with_labels(labels.values), len(finite.functions)
+            self._source = finite.with_labels(labels.values)
+            self.size = len(finite.functions)
         else:
             raise ValueError(
                 "experts must be a Finite, a list of functions or a grid such as "

@@ -82,7 +82,9 @@ class Baseline(ABC):
         return values
 
     def _advance(self, row: Floats) -> None:
-        self.rounds, self._draws, self._width = self.rounds + 1, 0, len(row)
+        self.rounds = self.rounds + 1
+        self._draws = 0
+        self._width = len(row)
 
 
 class Classifier(Baseline):
@@ -176,7 +178,8 @@ class Bandit(Baseline):
         Raises:
             ValueError: An argument is not valid.
         """
-        row, index = self._row(x), self._index(action)
+        row = self._row(x)
+        index = self._index(action)
         cost, chance = _UNIT_RANGE.check_tried(loss, probability, self.rounds)
         self._learn(row, index, cost, max(chance, _LEAST_PROBABILITY))
         self._advance(row)

@@ -59,7 +59,9 @@ class AgnosticOnline(Classifier):
             tuple(row): sum(bit << member for member, bit in enumerate(column))
             for row, column in zip(rows.tolist(), grid.predict(rows).T.tolist(), strict=True)
         }
-        self._width, self._dimensions, everything = rows.shape[1], {0: -1}, 2**grid.size - 1
+        self._width = rows.shape[1]
+        self._dimensions = {0: -1}
+        everything = 2**grid.size - 1
         self.littlestone_dimension = self._dimension(everything)
         experts = self._log_plans(self._horizon, self.littlestone_dimension)
         self._eta = math.sqrt(8 * experts / self._horizon)

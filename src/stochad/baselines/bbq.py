@@ -48,7 +48,8 @@ class BBQ(Classifier):
 
     @np.errstate(all="ignore")
     def _learn(self, row: Floats, losses: Floats) -> None:
-        y, x = np.sign(losses[0] - losses[1]), np.append(row, 1)
+        y = np.sign(losses[0] - losses[1])
+        x = np.append(row, 1)
         root, weights = (self._root, self._weights) if self.queries else (np.eye(len(x)), 0 * x)
         whitened = x @ root
         v = self._finite(whitened @ whitened)

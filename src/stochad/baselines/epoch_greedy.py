@@ -55,7 +55,9 @@ class EpochGreedy(Bandit):
         self._leader = self._past.add_and_lead(
             row, self._certainly(action) * (loss - 1) / probability
         )
-        space, cycle, actions = self._past.space, self._past.count, len(self._labels)
+        space = self._past.space
+        cycle = self._past.count
+        actions = len(self._labels)
         if isinstance(space, Finite):
             size = len(space.functions)
         else:

@@ -36,7 +36,9 @@ class Exp4(Bandit):
     ) -> None:
         super().__init__(actions, seed)
         self._experts = Experts(experts, self._labels)
-        size, count, eta = self._experts.size, len(self._labels), None
+        size = self._experts.size
+        count = len(self._labels)
+        eta = None
         if rounds is not None:
             eta = math.sqrt(2 * math.log(size) / (whole_number("rounds", rounds, 1) * count))
         self._kernel = exp4.Exp4(size, count, eta or None, ix=False, seed=0)

@@ -46,4 +46,5 @@ class KakadeKalai(OnlineERM):
         copies = self._generator(0).integers(-most, most, len(rows), endpoint=True)
         for row, count in zip(rows, copies, strict=True):
             self._past.add(row, np.maximum([count, -count], 0.0))
-        self._leader, self._width = self._past.leader(rows[0]), rows.shape[1]
+        self._leader = self._past.leader(rows[0])
+        self._width = rows.shape[1]

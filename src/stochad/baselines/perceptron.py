@@ -40,7 +40,8 @@ class Perceptron(Classifier):
         return self._certainly(self._score(row) > 0)
 
     def _learn(self, row: Floats, losses: Floats) -> None:
-        y, x = np.sign(losses[0] - losses[1]), np.append(row, 1)
+        y = np.sign(losses[0] - losses[1])
+        x = np.append(row, 1)
         if y * self._score(row) <= 0:
             with np.errstate(over="ignore"):
                 self._weights = self._finite(y * x + (self._weights if self.rounds else 0))

@@ -111,7 +111,8 @@ def load(path: str | os.PathLike[str], **supplied: Any) -> Any:
 def load_with_extra(path: str | os.PathLike[str], **supplied: Any) -> tuple[Any, State | None]:
     """With what the command line saved beside it. The learner keeps the draws that it had."""
     known = {"space", "experts", "loss", "eta", "classes", "actions", "columns"}
-    if unknown := set(supplied) - known:
+    unknown = set(supplied) - known
+    if unknown:
         raise TypeError(f"load() got an unexpected keyword argument {min(unknown)!r}")
     file = Path(path)
     with _explained(str(file)):

@@ -146,8 +146,10 @@ class LabelColumn:
     def _plain(self, cell: Any) -> Hashable:
         if isinstance(cell, str):
             return tidy(cell) if self._source.reader.is_typed else self.parse(tidy(cell))
-        if isinstance(cell, bool) or is_missing(cell):
-            return cell if isinstance(cell, bool) else None
+        if isinstance(cell, bool):
+            return cell
+        if is_missing(cell):
+            return None
         if isinstance(cell, list | dict):
             return (str(cell),)  # a mark for `_label`, which knows the line
         number = as_number(cell)
@@ -161,8 +163,8 @@ class LabelColumn:
         label = self._plain(cell)
         if label in self.classes and not isinstance(label, bool):
             return label
-        for spelling in (_spelling(label), str(cell).strip()) if label is not None else ():
-            if spelling in self._by_spelling:
+        for spelling in (_spelling(label), str(cell).strip()):
+            if label is not None and spelling in self._by_spelling:
                 return self._by_spelling[spelling]
         if label is None or self._is_gap(label):
             if self.required:
@@ -178,7 +180,8 @@ class LabelColumn:
         return self.holds_numbers and isinstance(label, str) and shape_of(label) == "gap"
 
     def _new_word(self, label: str) -> Hashable:
-        reader, noun = self._source.reader, self._noun
+        reader = self._source.reader
+        noun = self._noun
         if self.holds_numbers and not self._unknown and not reader.is_typed:
             advice = f"if it is right, give --text {reader.names.index(self.name) + 1}"
             raise ValueError(f"{quote(label)} is not a number, as the other {noun}s are; {advice}")

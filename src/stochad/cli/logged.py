@@ -83,7 +83,8 @@ class LoggedBandit(WithClasses):
         losses = self._log.as_losses(outcomes)
         places = {action: place for place, action in enumerate(learner.actions)}
         rows = self.source.rows(learner, X, learning=True)
-        choices, own = [], []
+        choices = []
+        own = []
         for x, *feedback in zip(rows, actions, losses.tolist(), chances.tolist(), strict=True):
             choices.append(learner.choose(x)[0])
             own.append(learner.policy(x)[places[feedback[0]]])

@@ -19,9 +19,9 @@ class Model:
         self.path = path
         self.learner, self.saved = resume.load(path)
         self.is_frozen = isinstance(self.learner, FrozenModel)
-        if not hasattr(self.learner, "schema") or not self.learner.rounds:
-            raise FileError(path, "it holds no learner that has been trained on rows")
         self.kind = internals.kind_of(self.learner)
+        if self.kind not in (*_TASKS, "Recommender") or not self.learner.rounds:
+            raise FileError(path, "it holds no learner that has been trained on rows")
 
     def settings(self) -> dict[str, Any]:
         """The options of `stochad run` that made it, as far as they are known."""

@@ -21,7 +21,9 @@ from stochad.data.order import Runs, Trend, shuffler
 from stochad.data.schema import Schema
 from stochad.data.table import Columns, Records
 
-FILE, SHUFFLED, REVERSED = "file", "shuffled", "reversed"
+FILE = "file"
+SHUFFLED = "shuffled"
+REVERSED = "reversed"
 FAULTS = {SHUFFLED: "it is sorted by its label", REVERSED: "it has its newest row first"}
 
 
@@ -157,11 +159,9 @@ class Reordered:
 
     def read(self, most: int) -> Block | None:
         pairs = list(islice(self._sorted, most))
-        return (
-            Block([line for line, _ in pairs], Records([row for _, row in pairs]))
-            if pairs
-            else None
-        )
+        if not pairs:
+            return None
+        return Block([line for line, _ in pairs], Records([row for _, row in pairs]))
 
     def write(self, columns: Sequence[Iterable[Any]]) -> None:
         """Keep rows of the predictions file, whose first column is the line."""

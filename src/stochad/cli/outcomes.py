@@ -60,7 +60,9 @@ def _read(source: Source, job: Job, learner: Any) -> tuple[list[Any], list[Any],
     identities = IdColumn(source, identity)
     outcomes = _outcome_column(source, label, job, learner)
     weighing = None if weight is None else weight_column(source, weight)
-    ids, labels, weights = [], [], []
+    ids = []
+    labels = []
+    weights = []
     rows = 0
     for block in source.blocks():
         found = outcomes.read(block).tolist()
@@ -79,7 +81,8 @@ def _read(source: Source, job: Job, learner: Any) -> tuple[list[Any], list[Any],
 
 def _columns(source: Source, job: Job) -> tuple[str, str, str | None]:
     """Those of the id, the label and any weight."""
-    reader, known = source.reader, source.schema.roles
+    reader = source.reader
+    known = source.schema.roles
     identity = id_column(source, job.id)
     if identity is None:
         raise UsageError("--outcomes needs --id, with the column that holds each row's id")
@@ -87,9 +90,10 @@ def _columns(source: Source, job: Job) -> tuple[str, str, str | None]:
     if job.weight is not None:
         weight = source.column(job.weight, "--weight")
     spare = [name for name in reader.label_choices if name not in (identity, weight)]
+    own = source.find(known.get("label", "label")) or source.find("label")
     if job.label is not None:
         label = source.column(job.label, "--label")
-    elif own := source.find(known.get("label", "label")) or source.find("label"):
+    elif own:
         label = own
     elif len(spare) == 1:
         label = spare[0]

@@ -149,7 +149,10 @@ def check_outputs(outputs: dict[str, str | None], inputs: Iterable[str | int]) -
         with suppress(OSError):  # its reader will say what is wrong with it
             taken[_identity(given)] = "the input"
     for option, path in outputs.items():
-        if path is None or path == "-" or (identity := _identity(path)) is None:
+        if path is None or path == "-":
+            continue
+        identity = _identity(path)
+        if identity is None:
             continue
         if identity in taken:
             raise UsageError(f"{option} {path} would overwrite {taken[identity]}")

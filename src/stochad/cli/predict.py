@@ -79,7 +79,8 @@ def _opened(args: argparse.Namespace) -> Model:
 
 def _score_all(model: Model, source: Source, outputs: Outputs, args: argparse.Namespace) -> int:
     """Write the scores. Returns how many older rows expired."""
-    learner, reader = model.learner, source.reader
+    learner = model.learner
+    reader = source.reader
     name = id_column(source, args.id)
     ids = None if name is None else IdColumn(source, name)
     source.choose_features({}, identity=name)

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import dataclasses
 import math
-import time
 from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,7 +18,6 @@ from stochad._base.saved import saved_array
 from stochad._base.types import State
 from stochad.checkpoint.migrations.converted import MARK
 from stochad.cli.files.layout import Layout
-from stochad.cli.files.predictions import PredictionsFile
 from stochad.cli.files.reader import FileError, Reader
 from stochad.cli.job import is_given, spelt
 from stochad.cli.source import Source
@@ -27,8 +25,6 @@ from stochad.data.fields import shape_of
 from stochad.reports.totals import Totals
 
 FILES_KEPT = 1000
-# However large the learner, saving it takes no more than about this share of the time.
-_SAVING_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -106,59 +102,6 @@ def _with_value(name: str, value: Any) -> str:
     return spelt(name) if value is True else f"{spelt(name)} {value}"
 
 
-class Checkpoints:
-    """Saves after the first block, then from time to time, and at the end, however it comes."""
-
-    def __init__(
-        self,
-        path: str | None,
-        every: float,
-        learner: Any,
-        start: SavedRun,
-        predictions: PredictionsFile | None,
-    ) -> None:
-        self._path = path
-        self._every = every
-        self._learner = learner
-        self._run = start
-        self._predictions = predictions
-        self._is_unsaved = False
-        self._due = 0.0
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self._save()
-
-    def begin_block(self, is_unfinished: bool) -> None:
-        """Until the block ends the learner is ahead of the totals, and must not be saved."""
-        if is_unfinished and self._path is not None and self._run.position.lines:
-            content = b"".join(checkpoint.parts_of(self._learner, extra_of(self._run)))
-            self._run = replace(self._run, fallback=np.frombuffer(content, np.uint8))
-        self._is_unsaved = False
-
-    def end_block(self, position: Position, scores: State) -> None:
-        if self._predictions:
-            position = replace(position, predictions=self._predictions.mark())
-        self._run = replace(self._run, position=position, scores=scores)
-        self._is_unsaved = True
-        if time.monotonic() >= self._due:
-            self._save()
-
-    def _save(self) -> None:
-        if not self._is_unsaved or self._path is None:
-            return
-        self._is_unsaved = False
-        began = time.monotonic()
-        # The predictions reach the disk first, so a checkpoint is never ahead of them.
-        if self._predictions:
-            self._predictions.sync()
-        checkpoint.save(self._learner, self._path, extra_of(self._run))
-        pause = (time.monotonic() - began) / _SAVING_SHARE
-        self._due = began + (self._every and max(self._every, pause))
-
-
 def lines_learned(files: list[tuple[int, str]], source: Source) -> int:
     """How many of a file's first lines were all of a file that has been learned."""
     found = 0
@@ -166,10 +109,12 @@ def lines_learned(files: list[tuple[int, str]], source: Source) -> int:
         for lines, digest in sorted(files):
             if lines and not digest.startswith(MARK):
                 reader.skip_to(lines)
-                found = lines if reader.line == lines and reader.digest() == digest else found
+                if reader.line == lines and reader.digest() == digest:
+                    found = lines
         if any(digest.startswith(MARK) for _, digest in files):
             reader.skip_to(MOST_ROUNDS)
-            found = reader.line if is_among(files, reader) else found
+            if is_among(files, reader):
+                found = reader.line
     return found
 
 

@@ -11,6 +11,7 @@ from dataclasses import replace
 from typing import Any
 
 from stochad.cli import logged, outcomes, resume
+from stochad.cli.checkpoints import Checkpoints
 from stochad.cli.doubts import note_doubts
 from stochad.cli.files.layout import Layout
 from stochad.cli.files.predictions import PredictionsFile
@@ -28,7 +29,7 @@ from stochad.cli.outputs import (
     is_same_file,
     summarising,
 )
-from stochad.cli.resume import Checkpoints, Position, SavedRun
+from stochad.cli.resume import Position, SavedRun
 from stochad.cli.source import Source, open_source
 from stochad.cli.summary import show, summarise
 from stochad.cli.tasks import Classify, LabelledBandit, Regress, Task, label_roles
@@ -79,7 +80,8 @@ def _run(stack: ExitStack, job: Job, model: Model | None, outputs: Outputs) -> N
     if job.checkpoint is not None and os.path.exists(job.checkpoint):
         task, start = _resumed(stack, job, job.checkpoint)
     else:
-        task, start = _task(stack, job, model and model.learner), Position()
+        task = _task(stack, job, model and model.learner)
+        start = Position()
     reader = task.source.reader
     files = model.saved.files_learned() if model and model.saved else []
     check_outputs(_paths(job), reader.files())
@@ -88,9 +90,11 @@ def _run(stack: ExitStack, job: Job, model: Model | None, outputs: Outputs) -> N
     rounds = model.learner.rounds if model else 0
     outputs.claim("--save", job.save, lambda path: _is_remade(path, task, files, rounds))
     known = [] if job.again else files
-    if known and not reader.is_pipe and (lines := resume.lines_learned(known, task.source)):
-        reader.skip_to(lines)
-        start = Position(lines=lines)
+    if known and not reader.is_pipe:
+        lines = resume.lines_learned(known, task.source)
+        if lines:
+            reader.skip_to(lines)
+            start = Position(lines=lines)
     totals, order = _learn(task, start, outputs)
     seconds = time.perf_counter() - began
     if model is not None and (not totals.rounds or resume.is_among(known, reader)):
@@ -112,7 +116,8 @@ def _run(stack: ExitStack, job: Job, model: Model | None, outputs: Outputs) -> N
 
 def _is_remade(path: str, task: Task, files: list[tuple[int, str]], rounds: int) -> bool:
     """Whether this run learns all that the model at `path` has, beyond `rounds` of these files."""
-    job, source = task.job, task.source
+    job = task.job
+    source = task.source
     if is_same_file(path, job.origin):
         return True
     try:
@@ -191,7 +196,7 @@ def _resumed(stack: ExitStack, job: Job, path: str) -> tuple[Task, Position]:
     if resumed is not learner:
         kept = source.schema
         source.schema = replace(
-            resumed.schema, missing=kept.missing, similar_labels=kept.similar_labels
+            internals.schema_of(resumed), missing=kept.missing, similar_labels=kept.similar_labels
         )
     task = _task(stack, job, resumed, source)
     if saved.scores:
@@ -201,7 +206,9 @@ def _resumed(stack: ExitStack, job: Job, path: str) -> tuple[Task, Position]:
 
 def _learn(task: Task, start: Position, outputs: Outputs) -> tuple[Totals, str]:
     """Learn the remaining rows. Returns the totals, and the order in which they were learned."""
-    job, source, totals = task.job, task.source, start.totals
+    job = task.job
+    source = task.source
+    totals = start.totals
     reader = source.reader
     order, watch = _order(task, start)
     with ExitStack() as stack:

@@ -15,7 +15,10 @@ from stochad.cli.terminal import UsageError, say
 from stochad.spaces.halfspaces import METHODS
 
 SPACES = ("thresholds", "intervals", "stumps", "halfspaces")
-LEARNERS = ("estochad", "paper", "warm", "auto", "bandit", "erm", "perceptron", "bbq", "banditron")
+LEARNERS = (
+    *("estochad", "paper", "warm", "tracking", "auto", "bandit"),
+    *("erm", "perceptron", "bbq", "banditron"),
+)
 INPUTS = ("uniform", "gaussian", "lattice", "clusters", "smoothed", "drifting", "bisection")
 ADVERSARIES = (
     *("noisy", "switching", "coins", "policy", "leader", "outliers", "epochs"),
@@ -38,8 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--rounds", type=count, metavar="N", help="default: 2000, or 50 for bisection")
 
     add = parser.add_argument_group("the study").add_argument
-    add("--comparator", choices=["exact", "found"], default="exact",
-        help="found is quick in any dimension, and gives a lower bound on regret")  # fmt: skip
+    add("--comparator", choices=["exact", "found", "concept"], default="exact",
+        help="found is a quick search in any dimension; concept is the one in force")  # fmt: skip
     add("--replicates", type=count, default=20, metavar="N", help="default: 20")
     add("--seed", type=count, default=0, metavar="N", help="default: 0")
     add("--jobs", type=int, default=1, metavar="N", help="worker processes; -1 is every core")
@@ -70,8 +73,13 @@ def main(args: argparse.Namespace) -> int:
 
     if args.method and args.space != "halfspaces":
         raise UsageError("--method needs --space halfspaces")
-    space = getattr(sa, (args.space or SPACES[0]).title())(*filter(None, [args.method]))
-    rounds = (50 if args.inputs == "bisection" else 2000) if args.rounds is None else args.rounds
+    if args.method:
+        space = sa.Halfspaces(args.method)
+    else:
+        space = getattr(sa, (args.space or SPACES[0]).title())()
+    rounds = args.rounds
+    if rounds is None:
+        rounds = 50 if args.inputs == "bisection" else 2000
     limits = {"rounds": (rounds, 1, runner.MAX_ROUNDS), "classes": (args.classes, 2, MAX_CLASSES)}
     limits["replicates"] = args.replicates, 1, runner.MAX_REPLICATES
     for name, (value, least, most) in limits.items():
@@ -119,6 +127,7 @@ def _learners(names: list[str], space: Any, classes: int) -> dict[str, Any]:
         "estochad": lambda seed: sa.EStochAd(space, classes, seed=seed),
         "paper": lambda seed: sa.EStochAd.paper(space, classes, seed=seed),
         "warm": lambda seed: sa.EStochAd(space, classes, seed=seed, warm=True),
+        "tracking": lambda seed: sa.EStochAd(space, classes, seed=seed, tracking=True),
         "auto": lambda seed: sa.EStochAd(sa.Auto(), classes, seed=seed),
         "bandit": lambda seed: sa.BanditEStochAd(space, classes, seed=seed),
         "erm": lambda seed: baselines.OnlineERM(space, classes, seed=seed),
@@ -147,8 +156,9 @@ def _opponents(args: argparse.Namespace, rounds: int) -> tuple[Any, Any]:
         if (args.adversary, args.noise) != (None, None) or args.dimension not in (None, 1):
             raise UsageError("--inputs bisection has one feature, and sets the labels itself")
         return sim.Bisection(), None
-    width = 1 + (args.space in ("stumps", "halfspaces"))
-    width = width if args.dimension is None else args.dimension
+    width = args.dimension
+    if width is None:
+        width = 2 if args.space in ("stumps", "halfspaces") else 1
     if not 1 <= width <= 10_000:
         raise UsageError("--dimension must lie between 1 and 10,000")
     source = {
@@ -165,7 +175,8 @@ def _opponents(args: argparse.Namespace, rounds: int) -> tuple[Any, Any]:
     def concept(X: Any) -> Any:
         return X[:, :used].mean(axis=1) > middle
 
-    noise, period = 0.1 if args.noise is None else args.noise, max(1, rounds // 3)
+    noise = 0.1 if args.noise is None else args.noise
+    period = max(1, rounds // 3)
     return source, {
         "noisy": sim.NoisyConcept(concept, noise),
         "switching": sim.SwitchingConcepts([concept, lambda X: ~concept(X)], period, noise),

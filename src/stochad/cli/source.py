@@ -18,7 +18,7 @@ from stochad.cli.files import open_table
 from stochad.cli.files.layout import Layout
 from stochad.cli.files.reader import Block, Reader, ReadOptions
 from stochad.cli.notation import Lookahead, with_notation
-from stochad.cli.terminal import UsageError, say
+from stochad.cli.terminal import UsageError, counted, say
 from stochad.data.encoding import encode, source_of
 from stochad.data.fields import CellError
 from stochad.data.schema import LATE_COLUMNS, FileForm, Schema
@@ -28,7 +28,7 @@ from stochad.learners import internals
 BATCH_SECONDS = 0.25
 FIRST_BATCH = 64  # so that a checkpoint comes soon even if rounds are slow
 LARGEST_BATCH = 2**13
-# Earlier releases parsed a file's numbers before a model of these kinds saw them.
+# Only a migrated model has these kinds. It was taught a file's numbers already parsed.
 _FOR_NUMBERS = {"plain": "auto", "typed": "amount"}
 
 
@@ -90,7 +90,8 @@ class Source:
     def column(self, given: str, purpose: str) -> str:
         """The column that an option gives, by name or by number from 1."""
         names = self.reader.names
-        if (found := self.find(given)) is not None:
+        found = self.find(given)
+        if found is not None:
             return found
         if given.isdecimal() and len(given) < 10 and 1 <= int(given) <= len(names):
             return names[int(given) - 1]
@@ -157,9 +158,11 @@ class Source:
         is_one_row = self.reader.is_ragged and len(self.reader.first_cells("")) == 1
         for field in schema.fields:
             name = str(field.name)
-            if (holder := source_of(name, available)) is not None:
+            holder = source_of(name, available)
+            alike = self.find(name) if holder is None else None
+            if holder is not None:
                 features[str(holder)] = field.name if holder == name else holder
-            elif (alike := self.find(name)) in available and alike not in schema.by_name:
+            elif alike in available and alike not in schema.by_name:
                 features[str(alike)] = field.name
             elif field.always and not (is_one_row and schema.grows):
                 raise self.reader.error(f"it has no column {quote(name)}, which the model needs")
@@ -186,7 +189,9 @@ class Source:
         return dict(zip(free, keys, strict=False))
 
     def _with_roles(self, roles: Mapping[str, str]) -> Schema:
-        schema, reader, options = self.schema, self.reader, self.options
+        schema = self.schema
+        reader = self.reader
+        options = self.options
         form = schema.file._replace(delimiter=options.delimiter or schema.file.delimiter)
         if options.encoding and not options.encoding.lower().startswith("utf"):
             form = form._replace(encoding=options.encoding)
@@ -201,8 +206,10 @@ class Source:
 
     def _with_kinds(self, schema: Schema) -> Schema:
         changes: dict[Hashable, dict[str, Any]] = {}
-        for name in self.text & set(self.features) if not schema.grows else ():
-            raise UsageError(f"only --space auto takes --text features, such as {quote(name)}")
+        texts = self.text & set(self.features)
+        if texts and not schema.grows:
+            example = quote(min(texts))
+            raise UsageError(f"only --space auto takes --text features, such as {example}")
         for name in [*self.features, *self.text.difference(self.reader.names)]:
             key = self.features.get(name, name)
             kind = schema.field_for(key).kind
@@ -233,7 +240,7 @@ class Source:
 
     def passed_over(self) -> str:
         counts = self.reader.passed_over.items()
-        lines = (f"{count:,} line{'' if count == 1 else 's'} of {kind}" for kind, count in counts)
+        lines = (f"{counted(count, 'line')} of {kind}" for kind, count in counts)
         return f"passed over {', '.join(lines)}"
 
     def _picked(self, table: Table) -> Table:

@@ -9,6 +9,7 @@ from typing import Any, TextIO
 from stochad._base.views import as_page
 from stochad.cli.order import FAULTS, REVERSED, SHUFFLED
 from stochad.cli.tasks import Task
+from stochad.cli.terminal import counted
 from stochad.reports.totals import Totals
 from stochad.spaces.base import LOST_RATE
 
@@ -18,11 +19,14 @@ _ORDERS = {SHUFFLED: "shuffled", REVERSED: "oldest first"}
 def summarise(
     task: Task, totals: Totals, resumed_at: int, order: str, seconds: float, out: TextIO
 ) -> None:
-    job, learner = task.job, task.learner
+    job = task.job
+    learner = task.learner
     try:
-        certificate, refusal = learner.certificate(job.alpha), ""
+        certificate = learner.certificate(job.alpha)
+        refusal = ""
     except ValueError as error:
-        certificate, refusal = None, f"None: {error}."
+        certificate = None
+        refusal = f"None: {error}."
     facts = {
         "rounds": totals.rounds,
         "mean_loss": totals.loss / totals.rounds,
@@ -45,23 +49,12 @@ def summarise(
         "leaders": [{"weight": weight, "description": text} for weight, text in learner.leaders()],
     }
     own_facts, own_sections = task.summary()
-    speed = f"{facts['rounds_per_second']:,.0f} a second"
-    rounds = f"{totals.rounds:,}" + (f", resumed after {resumed_at:,}" if resumed_at else "")
-    rounds += f", at {speed}" if totals.rounds > resumed_at else "; no new rows"
-    rounds += f"; {task.unlabelled:,} more had no label" * (task.unlabelled > 0)
-    rounds += f"; {learner.rounds:,} in all" * (learner.rounds > totals.rounds)
-    if facts["passed_over"]:
-        rounds += f"; {task.source.passed_over()}"
-    claim = (
-        refusal or str(certificate).removesuffix(getattr(certificate, "assumptions", "")).strip()
-    )
-    if certificate and certificate.informative and not certificate.sure:
-        claim = claim.removesuffix(".") + ", on the assumptions that --json gives."
+    claim = refusal or _claim(certificate)
     if job.space != "auto" and LOST_RATE in facts["guarantee"]:
         claim += f" A budget {LOST_RATE}."
     sections = {
         **own_sections,
-        "rounds": [rounds],
+        "rounds": [_rounds(task, facts)],
         "data": [_data(task, facts)],
         "order": [f"Learned {_ORDERS[order]}, as {FAULTS[order]}."] if order in FAULTS else [],
         "leaders": [f"{one['weight']:<6.1%}  {one['description']}" for one in facts["leaders"][:3]],
@@ -78,13 +71,41 @@ def show(facts: dict[str, Any], sections: dict[str, list[str]], out: TextIO) -> 
     print(as_page(sections), file=out)
 
 
+def _rounds(task: Task, facts: dict[str, Any]) -> str:
+    text = f"{facts['rounds']:,}"
+    if facts["resumed_at"]:
+        text += f", resumed after {facts['resumed_at']:,}"
+    if facts["rounds"] > facts["resumed_at"]:
+        text += f", at {facts['rounds_per_second']:,.0f} a second"
+    else:
+        text += "; no new rows"
+    if task.unlabelled:
+        text += f"; {task.unlabelled:,} more had no label"
+    if facts["learner_rounds"] > facts["rounds"]:
+        text += f"; {facts['learner_rounds']:,} in all"
+    if facts["passed_over"]:
+        text += f"; {task.source.passed_over()}"
+    return text
+
+
+def _claim(certificate: Any) -> str:
+    """The certificate in words. Its assumptions are too long for a summary."""
+    claim = str(certificate).removesuffix(certificate.assumptions).strip()
+    if certificate.informative and not certificate.sure:
+        return claim.removesuffix(".") + ", on the assumptions that --json gives."
+    return claim
+
+
 def _data(task: Task, facts: dict[str, Any]) -> str:
-    count, reader = len(task.source.features), task.source.reader
-    text = f"{count:,} feature{'s' * (count != 1)}; {task.header[0]} in "
+    count = len(task.source.features)
+    reader = task.source.reader
+    text = f"{counted(count, 'feature')}; {task.header[0]} in "
     text += reader.describe(task.columns[0].name)
-    if classes := facts["classes"]:
-        text += f": {', '.join(map(str, classes))}" if len(classes) <= 10 else ""
-        text += f", {len(classes):,} classes" if len(classes) > 10 else ""
+    classes = facts["classes"]
+    if classes and len(classes) > 10:
+        text += f", {len(classes):,} classes"
+    elif classes:
+        text += f": {', '.join(map(str, classes))}"
     return text if reader.has_header else f"{text}; no header"
 
 

@@ -102,7 +102,8 @@ class Task(ABC):
         X = self.source.inputs(block)
         known: Any = slice(None)
         if gaps.any():
-            X.unlabelled, known = gaps, ~gaps
+            X.unlabelled = gaps
+            known = ~gaps
             labels = labels.copy()
             labels[gaps] = self._stand_in
         with self.source.locating(block):
@@ -117,12 +118,9 @@ class Task(ABC):
             earlier = block.before(error.line)
             if earlier.lines and earlier.lines[-1] < block.lines[-1]:
                 self._feedback(earlier)
+                schema = internals.schema_of(self.learner)
                 with self.source.locating(earlier):
-                    encode(
-                        internals.schema_of(self.learner),
-                        self.source.inputs(earlier),
-                        learning=True,
-                    )
+                    encode(schema, self.source.inputs(earlier), learning=True)
             raise
 
     def _blanked(
@@ -222,7 +220,8 @@ class Classify(WithClasses):
     def begin(self, learner: Any = None) -> None:
         self._check_first_labels()
         super().begin(learner)
-        reader, name = self.source.reader, self.labels.name
+        reader = self.source.reader
+        name = self.labels.name
         is_guessed = self.job.label is None and name not in ("label", *self.source.former_roles)
         cells = reader.first_cells(name)
         if self.job.origin and is_guessed and not any(map(self.labels.knows, cells)):
@@ -235,7 +234,8 @@ class Classify(WithClasses):
         return super().summary()
 
     def _check_first_labels(self) -> None:
-        reader, name = self.source.reader, self.labels.name
+        reader = self.source.reader
+        name = self.labels.name
         cells = [str(cell) for cell in reader.first_cells(name) if cell not in (None, "")]
         distinct = set(cells)
         if cells and all(map(is_single_quoted, distinct)):
@@ -340,7 +340,8 @@ class Regress(Task):
         return [[None] * X.count, predictions.tolist(), [None] * X.count, *bands]
 
     def _learn(self, X: Table, known: Any, targets: Any, weights: Any = None) -> Played:
-        learner, field = self.learner, self.columns[0].field
+        learner = self.learner
+        field = self.columns[0].field
         if field != internals.schema_of(learner).target:
             internals.set_schema(learner, replace(internals.schema_of(learner), target=field))
         run = learner.run(X, targets, delay=self.delay, weights=weights, progress=False)
@@ -353,7 +354,8 @@ class Regress(Task):
 
 def label_roles(source: Source, job: Job) -> dict[str, str]:
     """The columns of the label and, if there is one, of the weight."""
-    reader, known = source.reader, source.schema.roles
+    reader = source.reader
+    known = source.schema.roles
     roles = {}
     if job.weight is not None:
         roles["weight"] = source.column(job.weight, "--weight")
@@ -363,9 +365,10 @@ def label_roles(source: Source, job: Job) -> dict[str, str]:
         )
     taken = [*roles.values(), id_column(source, job.id)]
     spare = [name for name in source.spare_columns() if name not in taken]
+    own = source.as_trained(known.get("label"))
     if job.label is not None:
         label = source.column(job.label, "--label")
-    elif own := source.as_trained(known.get("label")):
+    elif own:
         label = own
     elif source.find("label") in spare:
         label = str(source.find("label"))

@@ -15,6 +15,10 @@ class UsageError(Exception):
     """Options that cannot be used as given."""
 
 
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def say(message: str) -> None:
     if sys.stderr is not None:
         print(f"stochad: {printable(message)}", file=sys.stderr, flush=True)

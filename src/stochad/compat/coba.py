@@ -129,7 +129,8 @@ class Learner(primitives.Learner):
         if action not in ordered:
             raise ValueError(f"{action!r} is not one of the actions")
         if isinstance(self.learner, stochad.Recommender):
-            policy = self.learner.policy(_features(context), items := _items(ordered))
+            items = _items(ordered)
+            policy = self.learner.policy(_features(context), items)
             return float(policy[list(items).index(_item(action)[0])])
         policy = self.learner.policy(self._row(context, ordered))
         return float(sum(p for one, p in zip(ordered, policy, strict=True) if one == action))
@@ -207,7 +208,8 @@ class Learner(primitives.Learner):
         self._learn_early()
 
     def _learn_early(self) -> None:
-        early, self._early = self._early, []
+        early = self._early
+        self._early = []
         for logged in early:
             self.learn(*logged)
 
@@ -279,7 +281,8 @@ def _features(context: Any) -> dict[str, Any]:
 
 def _item(action: Any) -> tuple[Hashable, dict[str, Any]]:
     """An action's id and features. A word or a number is an id alone."""
-    if list(cells := dict(_cells("action", action))) == ["action"]:
+    cells = dict(_cells("action", action))
+    if list(cells) == ["action"]:
         return action, {}
     return repr(sorted(cells.items())), cells
 

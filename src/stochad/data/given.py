@@ -34,7 +34,8 @@ class GivenRow(RowCursor):
 
     def as_dict(self, ahead: int = 0) -> dict[Hashable, Any]:
         """The learner's columns in its order, with NaN for a missing value, then any others."""
-        x, keys = self.get(ahead), self.schema.keys
+        x = self.get(ahead)
+        keys = self.schema.keys
         if type(x) is dict and tuple(x) == keys and _PLAIN_CELLS.issuperset(map(type, x.values())):
             return x.copy()
         if isinstance(x, Mapping):

@@ -49,7 +49,8 @@ class Labels:
         if not 2 <= len(values) <= MAX_CLASSES:
             raise ValueError(f"{name} must hold 2 to {MAX_CLASSES:,} values, not {len(values):,}")
         for value in values:
-            if fault := _unfit(value):
+            fault = _unfit(value)
+            if fault:
                 raise ValueError(f"{name} holds {value!r}, which is {fault}")
         labels = cls(values, noun)
         if len(labels.index) < len(labels):
@@ -80,7 +81,8 @@ class Labels:
         if self._are_indices(y, rows):
             return y.astype(np.intp), {}
         values = one_a_row("y", y, rows)
-        index, arrivals = dict(self.index), {}
+        index = dict(self.index)
+        arrivals = {}
         try:
             distinct = dict.fromkeys(values)
         except TypeError:
@@ -119,7 +121,8 @@ class Labels:
         )
 
     def refusal(self, value: Any) -> str:
-        if fault := _unfit(value):
+        fault = _unfit(value)
+        if fault:
             return f"the {self.noun} {plain(value)!r} is {fault}"
         listed = ", ".join(map(repr, self.values[:10])) + (", ..." if len(self) > 10 else "")
         argument = "classes" if self.noun == "label" else "actions"

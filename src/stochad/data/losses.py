@@ -55,7 +55,8 @@ class LossRange:
         values = losses.tolist() if type(losses) is np.ndarray else losses
         if type(values) not in (list, tuple) or len(values) != outputs:
             return None
-        low, high = self.low, self.high
+        low = self.low
+        high = self.high
         scaled = [
             (value - low) / (high - low)
             for value in values

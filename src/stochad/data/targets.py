@@ -34,7 +34,8 @@ LARGEST_TARGET = 1e100
 # A learned range has this share of its span added at each end, so that it grows geometrically.
 MARGIN = 0.25
 MOST_LEVELS = 99
-PROBED_PREDICTIONS, PROBED_TARGETS = 129, 8
+PROBED_PREDICTIONS = 129
+PROBED_TARGETS = 8
 
 
 class Targets:
@@ -67,7 +68,8 @@ class Targets:
         self.low, self.high = self.stated or (1.0, 0.0)
 
     def _scale_on(self, low: float, high: float) -> TargetScale:
-        loss, span = self.loss, high - low
+        loss = self.loss
+        span = high - low
         if loss.kind == "squared":
             return TargetScale(loss, low, high, span * span, 2)
         if loss.function is None:
@@ -126,8 +128,10 @@ class Targets:
         if gaps.any():
             raise RowError(int(gaps.argmax()), "the target is NaN or missing; it must be a number")
         low, high = self.stated or (-LARGEST_TARGET, LARGEST_TARGET)
-        if (outside := (targets < low) | (targets > high)).any():
-            row, bounds = int(outside.argmax()), "target_range" if self.stated else "the limits"
+        outside = (targets < low) | (targets > high)
+        if outside.any():
+            row = int(outside.argmax())
+            bounds = "target_range" if self.stated else "the limits"
             raise RowError(row, f"the target {targets[row]} is outside {bounds} ({low}, {high})")
         return targets, schema if field == schema.target else replace(schema, target=field)
 
@@ -137,7 +141,9 @@ class Targets:
             return
         highest = np.fmax.accumulate(np.fmax(targets, -np.inf))
         lowest = np.fmax.accumulate(np.fmax(-targets, -np.inf))
-        seen, low, high = self.seen, self.low, self.high
+        seen = self.seen
+        low = self.low
+        high = self.high
         while True:
             row = int(min(highest.searchsorted(high, "right"), lowest.searchsorted(-low, "right")))
             if row == len(targets):
@@ -145,12 +151,14 @@ class Targets:
             ends = (float(targets[row]), *(seen or ()))
             seen = min(ends), max(ends)
             scale = self._learned_scale(seen)
-            low, high = scale.low, scale.high
+            low = scale.low
+            high = scale.high
             yield row, seen, scale
 
     def _learned_scale(self, seen: Range) -> TargetScale:
         margin = MARGIN * (seen[1] - seen[0])
-        low, high = seen[0] - margin, seen[1] + margin
+        low = seen[0] - margin
+        high = seen[1] + margin
         if self.loss.function is not None:
             # A user's loss may be defined only for one sign, as a logarithm is.
             low = max(low, seen[0] / 2) if seen[0] >= 0 else low
@@ -158,7 +166,10 @@ class Targets:
         return self._scale_on(max(low, -LARGEST_TARGET), min(high, LARGEST_TARGET))
 
     def grow(self, seen: Range, scale: TargetScale) -> None:
-        self.seen, self.scale, self.low, self.high = seen, scale, scale.low, scale.high
+        self.seen = seen
+        self.scale = scale
+        self.low = scale.low
+        self.high = scale.high
 
     def state(self) -> State:
         return {

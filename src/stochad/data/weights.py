@@ -21,7 +21,8 @@ def checked_weights(weights: Any, rows: int) -> Floats | None:
     column = number_table("weights", weights, 1)[:, 0].copy()
     if len(column) != rows:
         raise ValueError(f"X has {rows:,} rows but weights has {len(column):,}")
-    if (wrong := (column < 0) | (column > LARGEST_WEIGHT)).any():
+    wrong = (column < 0) | (column > LARGEST_WEIGHT)
+    if wrong.any():
         row = int(wrong.argmax())
         checked_weight(column.item(row), row)
     return column

@@ -76,7 +76,8 @@ def equilibrium(game: Game) -> Equilibrium:
         for player, target in enumerate((value, -value)):
             loss, reply = game.reply(player, strategies[1 - player])
             if loss < target - tolerance and not (rules[player] == reply).all(axis=1).any():
-                rules[player], settled = np.vstack([rules[player], reply]), False
+                rules[player] = np.vstack([rules[player], reply])
+                settled = False
         if settled:
             # The solver's last digits are noise, which would make a fair game's value 1e-17.
             value = round(value, 12 - int(np.log10(max(stakes, abs(value))))) + 0.0
@@ -86,7 +87,8 @@ def equilibrium(game: Game) -> Equilibrium:
 
 def _first_rules(game: Game, player: int) -> Indices:
     space, (count, width) = game.spaces[player], game.rows.shape
-    actions, rival_actions = game.losses.shape[1 + player], game.losses.shape[2 - player]
+    actions = game.losses.shape[1 + player]
+    rival_actions = game.losses.shape[2 - player]
     if count == 1 or space.patterns(count, width, actions) <= _WHOLE_GRID:
         return space.build_grid(game.rows, actions).predict(game.rows)
     return game.reply(player, np.full((count, rival_actions), 1 / rival_actions))[1][None]
@@ -104,7 +106,8 @@ def _minimax(matrix: Floats, stakes: float) -> tuple[float, Floats, Floats]:
     rows, columns = matrix.shape
     floor = float(matrix.min(axis=0).max())
     if _stakes(matrix) == 0:  # a saddle point
-        row, column = matrix.max(axis=1).argmin(), matrix.min(axis=0).argmax()
+        row = matrix.max(axis=1).argmin()
+        column = matrix.min(axis=0).argmax()
         return floor, 1.0 * (np.arange(rows) == row), 1.0 * (np.arange(columns) == column)
     # The solver's tolerances are absolute, so it works in units of the stakes.
     matrix = (matrix - floor).clip(-_FARTHEST * stakes, _FARTHEST * stakes) / stakes
@@ -121,5 +124,6 @@ def _minimax(matrix: Floats, stakes: float) -> tuple[float, Floats, Floats]:
     )
     if not program.success:
         raise ValueError(f"the linear program failed: {program.message}")
-    mix, rival_mix = np.maximum(program.x[:-1], 0), np.maximum(-program.ineqlin.marginals, 0)
+    mix = np.maximum(program.x[:-1], 0)
+    rival_mix = np.maximum(-program.ineqlin.marginals, 0)
     return floor + stakes * float(program.fun), mix / mix.sum(), rival_mix / rival_mix.sum()

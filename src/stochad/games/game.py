@@ -58,7 +58,8 @@ class Game:
             matrices = _matrix(losses, "the matrix of losses")[None]
         else:
             matrices = _matrices(losses, np.array(inputs), firsts)
-        low, high = float(matrices.min()), float(matrices.max())
+        low = float(matrices.min())
+        high = float(matrices.max())
         if high - low == np.inf:
             raise ValueError("the span of the losses overflows; scale them down")
         span = high - low or 1.0
@@ -86,7 +87,8 @@ class Game:
     def on(self, kept: Indices, chances: Floats) -> Game:
         """The game on some of its inputs."""
         rival = self.rival and self.rival.on(kept, chances)
-        rows, matrices = self.rows[kept], self.losses[kept]
+        rows = self.rows[kept]
+        matrices = self.losses[kept]
         return replace(self, rows=rows, chances=chances, losses=matrices, rival=rival)
 
     def is_exact(self, rows: int) -> bool:

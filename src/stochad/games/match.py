@@ -151,7 +151,8 @@ def play(
     checkpoints = np.unique(np.geomspace(1, rounds, _CHECKPOINTS).round().astype(np.int64))
     stride = -(-len(points) // _PROBES_A_ROUND)
     policies = np.empty((rounds, counts[0])), np.empty((rounds, counts[1]))
-    actions, gaps = np.empty((rounds, 2), np.intp), []
+    actions = np.empty((rounds, 2), np.intp)
+    gaps = []
     totals = [np.zeros((len(points), count)) for count in counts]
     for start, stop in zip([0, *checkpoints], checkpoints, strict=False):
         for t in range(start, stop):
@@ -159,7 +160,8 @@ def play(
                 for total, strategy in zip(totals, strategies(), strict=True):
                     total += strategy
             x = game.rows[places[t]]
-            policies[0][t], policies[1][t] = first.policy(x), second.policy(x)
+            policies[0][t] = first.policy(x)
+            policies[1][t] = second.policy(x)
             a, chance = _draw(first, x, policies[0][t], rng)
             b, rival_chance = _draw(second, x, policies[1][t], rng)
             actions[t], (own, rival) = (a, b), game.scaled_losses(places[t])
@@ -205,7 +207,8 @@ def _teach(player: Any, x: Floats, losses: Floats, action: int, chance: float) -
 def _check_player(player: Any, x: Floats, actions: int) -> None:
     if not (hasattr(player, "policy") and hasattr(player, "learn")):
         raise ValueError(f"{player!r} is not a player: it needs policy and learn")
-    if (shape := np.shape(player.policy(x))) != (actions,):
+    shape = np.shape(player.policy(x))
+    if shape != (actions,):
         raise ValueError(f"{player!r} has a policy of shape {shape}, but {actions} actions")
 
 

@@ -81,17 +81,22 @@ def certify(
 ) -> Certificate:
     """`in_units(total, weight)` turns a total of the loop's losses into the user's units."""
     if not loop.tallies:
-        least, sure = _likely_least_loss(lineup, loop, alpha), False
+        least = _likely_least_loss(lineup, loop, alpha)
+        sure = False
         assumed = assumptions(lineup, loop.rounds)
     else:
         found = sure_bound(loop.tallies, lineup.settings.space, loop.rounds, columns)
-        least, sure = found.least, True
+        least = found.least
+        sure = True
         assumed = " ".join([NO_ASSUMPTIONS, *found.remarks])
-        if not found.is_whole and (likely := _likely_least_loss(lineup, loop, alpha)) > least:
-            least, sure = likely, False
+        likely = least if found.is_whole else _likely_least_loss(lineup, loop, alpha)
+        if likely > least:
+            least = likely
+            sure = False
             assumed = assumptions(lineup, loop.rounds)
     loss = in_units(loop.loss, loop.weight)
-    bound, informative = loss - in_units(least, loop.weight), sure or least > 0
+    bound = loss - in_units(least, loop.weight)
+    informative = sure or least > 0
     comparator = lineup.recipe.comparator(lineup.cold.plan.space)
     unmatched = 0 if loop.pending is None else loop.pending.unmatched
     return Certificate(
@@ -101,7 +106,8 @@ def certify(
 
 def _likely_least_loss(lineup: Lineup, loop: Loop, alpha: float) -> float:
     """What the cold lane's record proves, with probability 1 - alpha."""
-    cold, space = lineup.cold, lineup.cold.plan.space
+    cold = lineup.cold
+    space = lineup.cold.plan.space
     if not isinstance(space, Cover):
         return _least_loss(cold, lineup.recipe, alpha, loop.units)
     least = _least_regression_loss(cold, space, alpha)
@@ -136,7 +142,8 @@ def _least_loss(lane: ColdLane, recipe: Recipe, alpha: float, units: list[float]
 
 def _least_regression_loss(lane: ColdLane, cover: Cover, alpha: float) -> float:
     """The same for a regressor, in the user's units."""
-    targets, total = cover.purpose.targets, 0.0
+    targets = cover.purpose.targets
+    total = 0.0
     if cover.approximates and targets.loss.function and not targets.lipschitz:
         raise ValueError("a certificate for your own loss needs its slope: pass lipschitz=")
     if isinstance(cover, LinearCover) and lane.plan.unlabelled is not None:
@@ -158,9 +165,11 @@ def _disagreements(lane: ColdLane, epoch: Epoch, delta: float) -> int:
     sampled = epoch.used if epoch.used == epoch.kept else epoch.capacity
     if epoch.capacity < epoch.kept:
         delta /= 2
-    others, strays = epoch.length, 0
+    others = epoch.length
+    strays = 0
     if lane.plan.known is not None and epoch.start < len(lane.plan.known):
-        others, strays = epoch.available - sampled, lane.stray_rounds()
+        others = epoch.available - sampled
+        strays = lane.stray_rounds()
     events = space.gap_events(sampled, others, lane.width, epoch.outputs)
     if events == 0:
         return 0

@@ -57,7 +57,8 @@ class LogSums:
     """A log in bounded memory. A row's weight is the policy's probability over the log's."""
 
     def __init__(self, low: float, high: float) -> None:
-        self._low, self._span = low, high - low
+        self._low = low
+        self._span = high - low
         # By reward r, scaled to [0, 1], the sums of 1, r, w, w r, w^2, w^2 r and w^2 r^2.
         self._sums = np.zeros((BINS, 7))
         self._heaviest = 0.0
@@ -69,7 +70,8 @@ class LogSums:
         return int(self._sums[:, 0].sum())
 
     def add(self, own: Floats, logged: Floats, rewards: Floats) -> None:
-        w, r = importance_weights(own, logged), (rewards - self._low) / self._span
+        w = importance_weights(own, logged)
+        r = (rewards - self._low) / self._span
         terms = np.column_stack([np.ones(len(r)), r, w, w * r, w * w, w * w * r, (w * r) ** 2])
         np.add.at(self._sums, np.minimum(r * BINS, BINS - 1).astype(np.intp), terms)
         self._heaviest = float(w.max(initial=self._heaviest))
@@ -89,14 +91,17 @@ class LogSums:
         if squares == 0:
             caveat = "The log never tried what the policy plays, so it cannot say what that earns."
             return self._in_units(rewards / rows, 0, 1, 0, alpha, caveat)
-        value, effective, caveat = min(earned / weight, 1), weight * weight / squares, ""
+        value = min(earned / weight, 1)
+        effective = weight * weight / squares
+        caveat = ""
         low, high = (self._end(value, extreme, alpha, design_effect) for extreme in (0, 1))
         # Weights average 1 if the log could try all that the policy plays.
         covered = weight / rows
         error = math.sqrt(design_effect * max(squares / rows - covered**2, 0) / rows)
         if covered + SURE * (error + self._heaviest / rows) < 1:
             least = max(covered - SURE * error, 0)
-            low, high = least * low, least * high + 1 - least
+            low = least * low
+            high = least * high + 1 - least
             caveat = (
                 f"The log seems never to have tried about {1 - covered:.0%} of what the policy "
                 "plays; the interval lets that part earn anything."
@@ -131,7 +136,8 @@ class LogSums:
             scales = variances / means
             return bool(betainc(shapes[1], shapes[0], scales[0] / scales.sum()) > alpha / 2)
 
-        near, far = value, extreme
+        near = value
+        far = extreme
         for _ in range(50):
             middle = (near + far) / 2
             near, far = (middle, far) if is_plausible(middle) else (near, middle)

@@ -41,7 +41,9 @@ class HalfspaceLedger(Ledger):
 
     def least_loss(self) -> float:
         """No halfspace loses less."""
-        waiting, rows, loss = self.waiting(), self._settled_rows, self._settled_loss
+        waiting = self.waiting()
+        rows = self._settled_rows
+        loss = self._settled_loss
         while len(waiting) >= (block := self._block(rows)):
             loss += self._least_in(waiting[:block])
             rows += block

@@ -30,7 +30,8 @@ _UNITS_AND_DELAY = (
 
 def guarantee(lineup: Lineup, rounds: int) -> str:
     """What is promised in advance, and whether a budget has weakened it in `rounds` rounds."""
-    cold, recipe = lineup.cold, lineup.recipe
+    cold = lineup.cold
+    recipe = lineup.recipe
     shortfalls = _shortfalls(lineup) if recipe.proves_rate else []
     sentences = []
     if recipe.proves_rate:
@@ -46,13 +47,15 @@ def guarantee(lineup: Lineup, rounds: int) -> str:
         sentences.append("No rate is proved under this feedback.")
     elif len(lineup.members) > 1:
         sentences.append(f"Mixing lanes adds at most {_overhead(lineup)}.")
-    if (growth := lineup.settings.growth) != 2:
+    growth = lineup.settings.growth
+    if growth != 2:
         sentences.append(
             f"With growth={growth:g} the order of a rate is unchanged, but the constants in "
             "stochad.bounds are not proved."
         )
     sentences += shortfalls
-    if isinstance(cover := cold.plan.space, Cover):
+    cover = cold.plan.space
+    if isinstance(cover, Cover):
         sentences += _conditions(cover)
         if isinstance(cold.grid, CoverGrid) and cold.grid.shortfall:
             sentences.append(cold.grid.shortfall)
@@ -92,7 +95,8 @@ def _tracking_claim(lane: TrackingLane) -> str:
         "For i.i.d. inputs, regret against a hypothesis that switches k times is "
         "O(sqrt(n (k + 1) d log n)) with high probability, for all k at once; see bounds.tracking."
     )
-    if length := lane.first_short_block():
+    length = lane.first_short_block()
+    if length:
         claim += f" A budget {LOST_RATE} for stretches of about {length:,} rounds or more."
     return claim
 
@@ -100,9 +104,11 @@ def _tracking_claim(lane: TrackingLane) -> str:
 def _hinge_claim(lane: HalfHingeLane) -> str:
     c = lane.scale
     if lane.outputs <= 2:
-        rival, excess = "half the hinge loss", f"sqrt(n) (|u|^2 / {4 * c:g} + {c / 2:g})"
+        rival = "half the hinge loss"
+        excess = f"sqrt(n) (|u|^2 / {4 * c:g} + {c / 2:g})"
     else:
-        rival, excess = "the simplex hinge loss", f"sqrt(2 n) (|u|^2 / {2 * c:g} + {c:g})"
+        rival = "the simplex hinge loss"
+        excess = f"sqrt(2 n) (|u|^2 / {2 * c:g} + {c:g})"
     return (
         f"For any inputs and labels, the expected loss in n rounds is at most {rival} of any "
         f"{lane.rules}, plus {excess} + {lane.wait}. That is not 0/1 regret."
@@ -175,8 +181,11 @@ def _overhead(lineup: Lineup) -> str:
 
 def _shortfalls(lineup: Lineup) -> list[str]:
     """A sentence for each way in which this run has fallen short of the paper's rate."""
-    lane, space, sentences = lineup.cold, lineup.cold.plan.space, []
-    if strays := lane.stray_rounds():
+    lane = lineup.cold
+    space = lineup.cold.plan.space
+    sentences = []
+    strays = lane.stray_rounds()
+    if strays:
         sentences.append(f"{strays:,} inputs were not among the known ones; each can add 1.")
     if not isinstance(space, ProofSpace):
         thinned = [epoch for epoch in lane.epochs(scored=False) if epoch.used < epoch.available]
@@ -203,8 +212,10 @@ def _shortfalls(lineup: Lineup) -> list[str]:
 
 
 def _conditions(cover: Cover) -> list[str]:
-    sentences, loss = [f"The comparison is with {cover.members()}."], cover.purpose.targets.loss
-    if departures := cover.purpose.targets.departures:
+    sentences = [f"The comparison is with {cover.members()}."]
+    loss = cover.purpose.targets.loss
+    departures = cover.purpose.targets.departures
+    if departures:
         sentences.append(
             f"In {departures:,} rounds the loss function was steeper than the learner's own or "
             "lacked its shape, so no rate is proved."

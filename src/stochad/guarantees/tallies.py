@@ -28,7 +28,8 @@ class SureBound(NamedTuple):
 
 def new_tallies(settings: Settings, width: int, classes: int, mistake: float) -> dict[str, Tally]:
     """By the names that a checkpoint holds them under. `mistake` is a wrong class's loss."""
-    kind, shape = type(settings.space), (width, classes, mistake)
+    kind = type(settings.space)
+    shape = (width, classes, mistake)
     if kind is Auto:
         return {"stumps": StumpTally(*shape), "categories": CategoryTally(*shape)}
     if kind in (Stumps, Thresholds):
@@ -46,7 +47,8 @@ def sure_bound(
 ) -> SureBound:
     """`columns` are the titles of the learner's."""
     if "planes" in tallies:
-        least, lost = tallies["planes"].least_loss(), rounds - tallies["planes"].rows_kept()
+        least = tallies["planes"].least_loss()
+        lost = rounds - tallies["planes"].rows_kept()
         if not lost:
             return SureBound(least, [MARGIN])
         remark = f"The history had no room for {lost:,} rows; asking more often makes room."
@@ -56,10 +58,12 @@ def sure_bound(
         return SureBound(least, [])
     if "categories" not in tallies:
         return SureBound(least, ["It compares with cuts on numbers only, and not with categories."])
-    categories, remarks = tallies["categories"], []
+    categories = tallies["categories"]
+    remarks = []
     if categories.covered():
         remarks.append("It also covers every rule that gives a class to each category of a column.")
-    if left_out := categories.left_out():
+    left_out = categories.left_out()
+    if left_out:
         names = ", ".join(repr(columns[column]) for column in left_out[:NAMES_SHOWN])
         if len(left_out) > NAMES_SHOWN:
             names += f" and {len(left_out) - NAMES_SHOWN:,} more"

@@ -66,8 +66,11 @@ class AutoRecipe(Recipe):
         return AutoCover(purpose, self.parameters["cold_columns"])
 
     def lanes(self, problem: Problem, history: int, seed: int) -> list[Member]:
-        width, outputs, prior = problem.width, problem.outputs, self.parameters["main_prior"]
-        extras, shared = problem.extras, (history, seed, self.parameters)
+        width = problem.width
+        outputs = problem.outputs
+        prior = self.parameters["main_prior"]
+        extras = problem.extras
+        shared = (history, seed, self.parameters)
         if problem.targets is not None:
             main = TimePartsLane(AutoRegressorLane(width, extras, problem.targets.loss, *shared))
             last = Member("the last target", LastTargetLane(width))
@@ -140,7 +143,8 @@ class AutoStumps(Stumps):
         return super().restore_grid(state, width, classes)
 
     def capacity(self, max_experts: int, width: int, classes: int) -> int:
-        capacity, table = super().capacity(max_experts, width, max(2, classes)), self._parameters
+        capacity = super().capacity(max_experts, width, max(2, classes))
+        table = self._parameters
         if classes > 2 and width * classes * (classes - 1) > table["cold_trees"]:
             rows = table["cold_scan_cells"] // (width * classes)
             return min(capacity, max(table["cold_least_rows"], rows))

@@ -21,15 +21,19 @@ from stochad.lanes.mixing import Member, Problem
 from stochad.spaces.halfspaces.standard import StandardFrame, block_size, padded_size
 
 # The rate is min(hottest, heat * sqrt(V / the losses' variance so far)) for V weights.
-HEAT, HOTTEST = 2.0, 3.0
+HEAT = 2.0
+HOTTEST = 3.0
 MANY_CLASS_HEAT = 1.2  # a hotter pool can rule a class out of its region for good
-BANDIT_HEAT, BANDIT_HOTTEST = 2.5, 1.0
+BANDIT_HEAT = 2.5
+BANDIT_HOTTEST = 1.0
 BANDIT_EXPLORATION = 3.0  # a pool that is never played learns nothing
 FIRST_LEAN = 3.0  # the regret with which a vote's cell starts out on the class voted for
 
 FIRST_AUDIT = 128
 FREQUENT_AUDITS = 8192  # the rounds grow fourfold between audits up to here, and then twofold
-WINDOW_ROWS, WINDOW_CELLS, LEAST_WINDOW = 2048, 2**17, 64
+WINDOW_ROWS = 2048
+WINDOW_CELLS = 2**17
+LEAST_WINDOW = 64
 FRAME_ROWS = 512
 
 # What a rule must gain on the veteran to take its place. It was fitted to the same rows, which
@@ -97,7 +101,8 @@ class CoolingLane(CoolingMix):
     veteran: FramedBasin | None
 
     def __init__(self, problem: Problem, budget: Budget, history: int, seed: int) -> None:
-        width, outputs = problem.width, problem.outputs
+        width = problem.width
+        outputs = problem.outputs
         self._bandit = problem.kind == "bandit"
         if self._bandit:
             super().__init__(width, outputs, BanditCells, BANDIT_EXPLORATION)
@@ -143,9 +148,11 @@ class CoolingLane(CoolingMix):
         A copy of the heavier one becomes the veteran, if it fits them clearly better.
         """
         past = self.past.rows()
-        rows, losses = past[:, : self.width], past[:, self.width :]
+        rows = past[:, : self.width]
+        losses = past[:, self.width :]
         losses = losses - losses.min(axis=1, keepdims=True)
-        champion, challenger = self.heavier(), self._fit(rows, losses)
+        champion = self.heavier()
+        challenger = self._fit(rows, losses)
         if champion is None:
             self._arrange(challenger)
         else:
@@ -172,7 +179,8 @@ class CoolingLane(CoolingMix):
         latest = rows[-max(FRAME_ROWS, 4 * block) :].take(places, axis=1)
         frame = StandardFrame.on(_filled(latest), block)
         order = shuffled(len(rows), self._seed, self.rounds)
-        coordinates, losses = _coordinates(frame, rows[order], places), losses[order]
+        coordinates = _coordinates(frame, rows[order], places)
+        losses = losses[order]
 
         # A few rows stand in for all the rounds, so that the pool is as sure as the champion.
         eta = min(self._hottest, 2 * self.eta * self.rounds / len(rows))
@@ -190,7 +198,8 @@ class CoolingLane(CoolingMix):
             return pool
         points, totals = summarise(rows, losses, SUMMARY_POINTS, SAME_POINT)
         totals -= totals.min(axis=1, keepdims=True)
-        if not (stakes := totals.max(axis=1).mean()):
+        stakes = totals.max(axis=1).mean()
+        if not stakes:
             return pool
         totals /= stakes
         rival = CoolingPool(pool.width, self.outputs, HOTTEST, block)
@@ -205,7 +214,8 @@ class CoolingLane(CoolingMix):
 
     def grow(self, width: int, outputs: int) -> None:
         past = self.past.rows()
-        rows, losses = past[:, : self.width], past[:, self.width :]
+        rows = past[:, : self.width]
+        losses = past[:, self.width :]
         missing = np.full((len(past), width - self.width), np.nan)
         # A class that had not appeared would have been as bad as any.
         wrong = np.repeat(losses.max(axis=1, keepdims=True), outputs - self.outputs, axis=1)

@@ -15,7 +15,7 @@ from stochad._base.limits import MAX_ETA, MOST_ROUNDS
 from stochad._base.saved import saved_array
 from stochad._base.seeds import RESERVOIR_STREAM
 from stochad._base.types import Floats, State
-from stochad._core.base.history import History, Reservoir, shuffled
+from stochad._core.base.history import Reservoir, shuffled
 from stochad._core.base.lane import PoolLane
 from stochad._core.base.pool import Pool
 from stochad.spaces.base import GridTooLarge, LaneGrid, LaneSpace, whole_rows
@@ -52,15 +52,18 @@ class Plan:
         start = end = 0
         for length in self.first_epochs if self.first_rows is None else [len(self.first_rows)]:
             if end <= played:
-                start, end = end, end + length
+                start = end
+                end = end + length
         while end <= played:
-            start, end = end, end + math.ceil((self.growth - 1) * (end + self.head_start)) + 1
+            start = end
+            end = end + math.ceil((self.growth - 1) * (end + self.head_start)) + 1
         return start, end
 
     def rate(self, size: int, start: int, rounds: int, outputs: int) -> float:
         """An epoch's eta."""
         if callable(self.eta):
-            eta = finite_number(call := f"eta({size}, {rounds})", self.eta(size, rounds))
+            call = f"eta({size}, {rounds})"
+            eta = finite_number(call, self.eta(size, rounds))
             if not 0 <= eta <= MAX_ETA:
                 raise ValueError(f"{call} must lie between 0 and {MAX_ETA:g}, not {eta:g}")
             return eta
@@ -132,9 +135,10 @@ class ColdLane(PoolLane):
         return self.past.seen - self.plan.head_start
 
     def renew(self) -> None:
-        plan, start = self.plan, self.rounds
+        plan = self.plan
+        start = self.rounds
         known = plan.known if plan.epoch_at(start)[0] == 0 else None
-        rows = self.past.rows() if known is None else _widened(known, self.width)
+        rows = self.past.rows() if known is None else widened(known, self.width)
         if plan.paper:
             self._check_budget(rows, start)
         if self.keeps_elder:
@@ -164,19 +168,22 @@ class ColdLane(PoolLane):
 
     def _play(self, weights: Weights) -> None:
         epoch = weights.epoch
-        self.epoch, self.grid = epoch, weights.grid
+        self.epoch = epoch
+        self.grid = weights.grid
         left = epoch.start + epoch.length - self.rounds
         self.begin(weights.pool, left, *self.plan.hedging(epoch))
 
     def _played(self) -> Weights | None:
         """The weights in play, if they have learned a round."""
-        if self.epoch is None or self.grid is None or (pool := self.pool_in_play()) is None:
+        pool = self.pool_in_play()
+        if self.epoch is None or self.grid is None or pool is None:
             return None
         return Weights(self.epoch, self.grid, pool)
 
     def _ripest(self) -> Weights | None:
         """The weights that a frozen or fitted model plays, or None if none have learned."""
-        played, elder = self._played(), self.elder
+        played = self._played()
+        elder = self.elder
         if played is None or elder is None:
             return played or elder
         is_young = self.rounds - played.epoch.start < played.epoch.start - elder.epoch.start
@@ -185,10 +192,12 @@ class ColdLane(PoolLane):
     @contextmanager
     def fitted(self) -> Iterator[None]:
         """Within this it plays what a frozen model would, and must not learn."""
-        if not self.keeps_elder or (ripest := self._ripest()) is None:
+        ripest = self._ripest() if self.keeps_elder else None
+        if ripest is None:
             yield
             return
-        pool, before = self.pool, (self.left, self.smoothing, self.exploration)
+        pool = self.pool
+        before = (self.left, self.smoothing, self.exploration)
         try:
             self.begin(ripest.pool, MOST_ROUNDS, *self.plan.hedging(ripest.epoch))
             yield
@@ -200,9 +209,13 @@ class ColdLane(PoolLane):
 
     def _finish_epoch(self) -> None:
         """Record the epoch and free its pool, before the next one takes memory."""
-        finished, strays = self.epochs(), self.stray_rounds()
+        finished = self.epochs()
+        strays = self.stray_rounds()
         self.end()
-        self.finished, self.strays, self.epoch, self.grid = finished, strays, None, None
+        self.finished = finished
+        self.strays = strays
+        self.epoch = None
+        self.grid = None
 
     def pool_in_play(self) -> Pool | None:
         """The pool, unless it was built only for a prediction and can be built again."""
@@ -210,9 +223,11 @@ class ColdLane(PoolLane):
 
     def epochs(self, scored: bool = True) -> list[Epoch]:
         """Every epoch with a round in it. Unless `scored`, the last one's best loss is left out."""
-        if self.epoch is None or (pool := self.pool_in_play()) is None:
+        pool = self.pool_in_play()
+        if self.epoch is None or pool is None:
             return list(self.finished)
-        played, best = self.rounds - self.epoch.start, pool.best_loss() if scored else 0.0
+        played = self.rounds - self.epoch.start
+        best = pool.best_loss() if scored else 0.0
         return [*self.finished, replace(self.epoch, played=played, best=best)]
 
     def stray_rounds(self) -> int:
@@ -220,7 +235,7 @@ class ColdLane(PoolLane):
         known = self.plan.known
         if known is None or self.rounds > len(known):
             return self.strays
-        rows = np.vstack([_widened(known, self.width), self.past.rows()])
+        rows = np.vstack([widened(known, self.width), self.past.rows()])
         kinds = np.unique(whole_rows(rows), return_inverse=True)[1]
         excess = np.bincount(kinds, np.where(np.arange(len(rows)) < len(known), -1, 1))
         return int(excess[excess > 0].sum())
@@ -257,7 +272,7 @@ class ColdLane(PoolLane):
         # A new column was missing from every past row, so the grid in play is still the right one.
         if outputs != self.outputs or self.pool_in_play() is None:
             self._finish_epoch()
-        self._keep(_widened(self.past.rows(), width), self.past.seen, self.past.capacity)
+        self._keep(widened(self.past.rows(), width), self.past.seen, self.past.capacity)
         super().grow(width, outputs)
 
     def leaders(
@@ -266,7 +281,8 @@ class ColdLane(PoolLane):
         return leaders_of(self.grid, self.pool, count, columns, classes)
 
     def state(self) -> State:
-        played, ripest = self._played(), self._ripest()
+        played = self._played()
+        ripest = self._ripest()
         return {
             "inputs": self.past.rows(),
             "seen": self.past.seen,
@@ -316,73 +332,6 @@ class ColdLane(PoolLane):
         return Weights(epoch, grid, pool)
 
 
-class WarmLane(PoolLane):
-    """The cold lane's grid, with each hypothesis starting at its loss on the rounds kept."""
-
-    def __init__(self, cold: ColdLane, history: int) -> None:
-        super().__init__(cold.width, cold.outputs)
-        self.cold = cold
-        self.past = History(np.empty((0, self.width + self.outputs)), 0, history)
-
-    def renew(self) -> None:
-        self.end()
-        if self.cold.left == 0:
-            self.cold.renew()
-        pool, rounds = self._new_pool(), self.past.rows()
-        pool.replay(rounds[:, : pool.width].copy(), rounds[:, self.width :].copy())
-        self._follow(pool)
-
-    def _new_pool(self) -> Pool:
-        grid, epoch = self.cold.grid, self.cold.epoch
-        if grid is None or epoch is None:
-            raise ValueError("a warm lane needs its cold lane's grid")
-        return grid.engine(epoch.eta, epoch.start + epoch.length, self.cold.plan.threads)
-
-    def _follow(self, pool: Pool) -> None:
-        self.begin(pool, self.cold.left, self.cold.smoothing, self.cold.exploration)
-
-    def grow(self, width: int, outputs: int) -> None:
-        if self.cold.pool is None:
-            self.end()
-        rounds = self.past.rows()
-        # A class that had not appeared would have been wrong in every past round.
-        losses = _widened(rounds[:, self.width :], outputs, 1.0)
-        rounds = np.hstack([_widened(rounds[:, : self.width], width), losses])
-        self.past = History(rounds, self.past.seen, self.past.capacity)
-        super().grow(width, outputs)
-
-    def leaders(
-        self, count: int, columns: Sequence[str], classes: Sequence[Hashable]
-    ) -> list[tuple[float, str]]:
-        return leaders_of(self.cold.grid, self.pool, count, columns, classes)
-
-    def state(self) -> State:
-        pool = self.pool if self.cold.pool_in_play() else None
-        return {
-            "rounds": self.past.rows(),
-            "seen": self.past.seen,
-            "history": self.past.capacity,
-            "pool": None if pool is None else pool.state(),
-        }
-
-    def frozen_state(self) -> State:
-        if self.left == 0:
-            self.renew()
-        assert self.pool
-        return {"rounds": self.past.rows()[:0], "seen": 0, "history": 1, "pool": self.pool.state()}
-
-    def restore(self, state: State) -> None:
-        self.past = History(
-            saved_array(state, "rounds", None, self.width + self.outputs, finite=False),
-            whole_number("seen", state["seen"], 0, MOST_ROUNDS),
-            whole_number("history", state["history"], 1, MOST_ROUNDS),
-        )
-        if state["pool"] is not None:
-            pool = self._new_pool()
-            pool.restore(state["pool"])
-            self._follow(pool)
-
-
 def leaders_of(
     grid: LaneGrid | None,
     pool: Pool | None,
@@ -396,7 +345,7 @@ def leaders_of(
     return [(float(weight), rule.describe(columns, classes)) for weight, rule in leaders]
 
 
-def _widened(table: Floats, width: int, fill: float = math.nan) -> Floats:
+def widened(table: Floats, width: int, fill: float = math.nan) -> Floats:
     wide = np.full((len(table), width), fill)
     wide[:, : table.shape[1]] = table
     return wide

@@ -45,7 +45,9 @@ class ExpertLane(ModelLane):
 
     def __init__(self, problem: Problem, expert: Expert, panel: Panel) -> None:
         super().__init__(problem.width, problem.outputs)
-        self.problem, self.expert, self.panel = problem, expert, panel
+        self.problem = problem
+        self.expert = expert
+        self.panel = panel
         self.learns = expert.learns
 
     def leaders(
@@ -68,7 +70,10 @@ class LabelExpertLane(ExpertLane):
     def advise(self) -> Advice:
         labels = self.panel.labels
         answer = self.expert.predict(self.panel.row, labels)
-        if (index := labels.find(answer)) < 0 and (index := labels.find(_single(answer))) < 0:
+        index = labels.find(answer)
+        if index < 0:
+            index = labels.find(_single(answer))
+        if index < 0:
             if answer is None:
                 return None
             stated = answer.items() if isinstance(answer, Mapping) else [(_single(answer), 1.0)]
@@ -77,32 +82,37 @@ class LabelExpertLane(ExpertLane):
         return index
 
     def _weigh(self, stated: list[tuple[Any, Any]]) -> Advice:
-        labels, name, chances = self.panel.labels, self.expert.name, [0.0] * self.outputs
+        labels = self.panel.labels
+        name = self.expert.name
+        chances = [0.0] * self.outputs
         for label, chance in stated:
             number = chance if isinstance(chance, float) else as_number(chance)
             if number is None or not 0 <= number <= 1 + 1e-6:
                 raise ValueError(f"{name} gave the probability {chance!r}")
-            if (index := labels.find(label)) >= 0:
+            index = labels.find(label)
+            if index >= 0:
                 chances[index] += number
             elif not labels.growing:
                 raise ValueError(f"{name} predicted an {labels.refusal(label)}")
-        if not (total := sum(chances)):
+        total = sum(chances)
+        if not total:
             self._note_unmatched(stated)
             return None
         self._unmatched = 0
         chances = [chance / total for chance in chances]
         if self.problem.kind == "bandit":
             return chances, chances
-        gains = (
-            chances if self.problem.costs is None else (-(chances @ self.problem.costs)).tolist()
-        )
+        gains = chances
+        if self.problem.costs is not None:
+            gains = (-(chances @ self.problem.costs)).tolist()
         most = max(gains)
         share = 1 / gains.count(most)
         return [share * (gain == most) for gain in gains], chances
 
     def _note_unmatched(self, stated: list[tuple[Any, Any]]) -> None:
         # Where classes are discovered, a model may fairly name one that has not appeared yet.
-        self._unmatched += bool(stated) and self.outputs > 1
+        if stated and self.outputs > 1:
+            self._unmatched += 1
         if self._unmatched == UNMATCHED_ANSWERS:
             refusal = self.panel.labels.refusal(stated[0][0])
             warnings.warn(f"{self.expert.name} keeps predicting an {refusal}", stacklevel=1)
@@ -119,7 +129,9 @@ class TargetExpertLane(ExpertLane):
         answer = self.expert.predict(self.panel.row, None)
         if answer is None:
             return None
-        number = answer if isinstance(answer, float) else as_number(answer := _single(answer))
+        if not isinstance(answer, float):
+            answer = _single(answer)
+        number = as_number(answer)
         if number is None or not math.isfinite(number):
             raise ValueError(f"{self.expert.name} predicted {answer!r}, not a finite number")
         return (number,), (number,)

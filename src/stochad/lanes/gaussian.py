@@ -39,7 +39,9 @@ class GaussianLane(GaussianEnsemble):
         seed: int,
         parameters: Mapping[str, Any],
     ) -> None:
-        width, outputs, bandit = problem.width, problem.outputs, problem.kind == "bandit"
+        width = problem.width
+        outputs = problem.outputs
+        bandit = problem.kind == "bandit"
         super().__init__(
             width,
             outputs,
@@ -48,7 +50,10 @@ class GaussianLane(GaussianEnsemble):
             parameters["switch_chance"],
             parameters["recent_rows"],
         )
-        self._pools, self._history, self._seed, self._parameters = pools, history, seed, parameters
+        self._pools = pools
+        self._history = history
+        self._seed = seed
+        self._parameters = parameters
         self._size = padded_size(width)
         self._block = block_size(self._size, outputs, parameters["covariance_cells"])
         self._pace = max(LEAST_PACE, parameters["replay_cells"] // (self._size * self._block))
@@ -59,7 +64,8 @@ class GaussianLane(GaussianEnsemble):
         self._schedule()
 
     def _new_set(self, frame: StandardFrame) -> GaussianSet:
-        shape, length = (self._size, self.outputs), self.width + 1
+        shape = (self._size, self.outputs)
+        length = self.width + 1
         pools = [
             GaussianPool(*shape, eta, noise * length, drift, self._block, regresses)
             for eta, noise, drift, regresses in self._pools
@@ -81,7 +87,8 @@ class GaussianLane(GaussianEnsemble):
         if self.replaying is None:
             self._frame = self._next_frame
         self.start_replay(self._new_set(frame), shuffled(started, self._seed, started), self._pace)
-        self._next_frame, self._started = frame, started
+        self._next_frame = frame
+        self._started = started
         self._schedule()
 
     def _frame_in_play(self) -> StandardFrame:
@@ -131,7 +138,8 @@ class GaussianLane(GaussianEnsemble):
             return
         past = saved_array(state, "past", self.rounds, self.width + 1 + self.outputs)
         self.past = History(past, self.rounds, self._history)
-        if (replay := state["replay"]) is not None:
+        replay = state["replay"]
+        if replay is not None:
             self._begin(StandardFrame.restore(replay["frame"], self.width), self._started)
             assert self.replaying is not None
             _restore_pools(self.replaying, replay)

@@ -79,7 +79,8 @@ class GaussianRecipe(Recipe):
         return Recipe(self.space)
 
     def for_problem(self, problem: Problem) -> Recipe:
-        width, outputs = problem.width, problem.outputs
+        width = problem.width
+        outputs = problem.outputs
         fits = width <= MOST_FEATURES and width * outputs <= MOST_WEIGHTS
         if self.space.method == "auto":
             if not fits or (width == 1 and outputs == 2):

@@ -74,7 +74,8 @@ class LinearHingeLane(HalfHingeLane):
     def leaders(
         self, count: int, columns: Sequence[str], classes: Sequence[Hashable]
     ) -> list[tuple[float, str]]:
-        if "weights" not in (state := self.state()):
+        state = self.state()
+        if "weights" not in state:
             return []
         frame = StandardFrame.restore(state["features"], self.width)
         return [(1.0, frame.describe(state["weights"].T, columns, classes))]
@@ -86,7 +87,8 @@ class StumpsHingeLane(HalfHingeLane):
     rules = "sum u of stumps on 31 fixed cuts in each column that the first rows had"
 
     def _fit(self, rows: Floats) -> State:
-        ordered, numbers = np.sort(rows, axis=0), np.isfinite(rows).sum(axis=0)
+        ordered = np.sort(rows, axis=0)
+        numbers = np.isfinite(rows).sum(axis=0)
         places = np.arange(1, 32)[:, np.newaxis] * numbers // 32
         return {"cuts": np.take_along_axis(ordered, places, axis=0).T.copy()}
 

@@ -8,13 +8,14 @@ from stochad._base.limits import MOST_ROUNDS
 from stochad._base.seeds import COLD_LANE_STREAM, MIX_STREAM
 from stochad._base.types import Floats
 from stochad._core.base.lane import Lane
-from stochad._core.mixers import Mixer
+from stochad._core.mixers.mixer import Mixer
 from stochad.lanes.cover import CoverLane
-from stochad.lanes.epochs import ColdLane, Plan, WarmLane
+from stochad.lanes.epochs import ColdLane, Plan
 from stochad.lanes.experts import Panel
 from stochad.lanes.mixing import Member, Problem, as_one_member, mix, weights_by_lane
 from stochad.lanes.settings import Settings
 from stochad.lanes.tracking import TrackingLane
+from stochad.lanes.warm import WarmLane
 from stochad.spaces.base import LaneSpace
 
 MAIN = 1  # the place of a recipe's main lane
@@ -44,9 +45,11 @@ class Lineup:
         known: Floats | None,
         unlabelled: Floats | None,
     ) -> None:
-        self.settings, self.kind = settings, problem.kind
+        self.settings = settings
+        self.kind = problem.kind
         self.recipe = recipe = settings.recipe.for_problem(problem)
-        width, seed = problem.width, key ^ MIX_STREAM
+        width = problem.width
+        seed = key ^ MIX_STREAM
         plan = Plan(
             space,
             problem.kind == "bandit",
@@ -109,7 +112,8 @@ class Lineup:
 
     def _by_frozen_lane(self, weights: Sequence[float]) -> dict[int, float]:
         """The total weight that each lane would stand for in a frozen model, by its place."""
-        lanes, totals = [member.lane for member in self.members], defaultdict[int, float](float)
+        lanes = [member.lane for member in self.members]
+        totals = defaultdict[int, float](float)
         for member, weight in zip(self.members, weights, strict=True):
             if member.frozen_as is not None:
                 totals[lanes.index(member.frozen_as)] += weight

@@ -6,10 +6,12 @@ from typing import Literal, NamedTuple
 
 from stochad._base.seeds import INNER_MIX_STREAM
 from stochad._base.types import Floats
-from stochad._core.bandit_mixers import BanditMixer, CentredMixer
 from stochad._core.base.extras import ExtrasCursor
 from stochad._core.base.lane import Lane
-from stochad._core.mixers import ClassMixer, Mixer, TargetMixer
+from stochad._core.mixers.actions import BanditMixer, CentredMixer
+from stochad._core.mixers.classes import ClassMixer
+from stochad._core.mixers.mixer import Mixer
+from stochad._core.mixers.targets import TargetMixer
 from stochad.data.targets import Targets
 
 

@@ -53,7 +53,8 @@ class RiverExpert(Expert):
         self._translates = labels is not None and self._is_binary(answer, labels)
         if labels is None or not self._translates:
             return answer
-        if (pair := self._false_and_true(labels)) is None:
+        pair = self._false_and_true(labels)
+        if pair is None:
             return None
         if isinstance(answer, Mapping):
             return {pair[key]: chance for key, chance in answer.items()}
@@ -88,7 +89,8 @@ class RiverExpert(Expert):
 
     def learn(self, row: GivenRow, y: Any, labels: Labels | None) -> None:
         if labels is not None and self._translates:
-            if (pair := self._false_and_true(labels)) is None:
+            pair = self._false_and_true(labels)
+            if pair is None:
                 return
             y = y == pair[True]
         self.model.learn_one(_present(row), y)
@@ -136,7 +138,8 @@ class SklearnExpert(Expert):
         wanted = getattr(self.model, "feature_names_in_", None)
         known = row.schema.names
         frame = None if row.index < 0 else row.source.frame(row.index, row.index + count)
-        if (sparse := row.sparse(count)) is not None:
+        sparse = row.sparse(count)
+        if sparse is not None:
             return sparse
         if wanted is None:
             if frame is not None and known is not None and set(known) <= set(frame.columns):

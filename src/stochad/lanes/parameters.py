@@ -40,7 +40,8 @@ def checked_parameters(table: ParameterTable, saved: Mapping[str, Any]) -> dict[
     """The whole table, with the values in `saved` in place of the defaults."""
     parameters = {}
     for name, default, unit, _ in table:
-        title, value = f"the parameter {name}", saved.get(name, default)
+        title = f"the parameter {name}"
+        value = saved.get(name, default)
         value = (
             whole_number(title, value, 0)
             if isinstance(default, int)
@@ -49,6 +50,7 @@ def checked_parameters(table: ParameterTable, saved: Mapping[str, Any]) -> dict[
         if not unit.least <= value <= unit.most:
             raise ValueError(f"{title} is out of range for {unit.name}: {value!r}")
         parameters[name] = value
-    if unknown := saved.keys() - parameters.keys():
+    unknown = saved.keys() - parameters.keys()
+    if unknown:
         raise ValueError(f"there is no parameter {min(unknown)!r}")
     return parameters

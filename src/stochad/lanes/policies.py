@@ -20,7 +20,8 @@ class PolicyMix:
         if not isinstance(experts, list | tuple) or not all(map(callable, experts)):
             raise ValueError("experts must be a list of functions of (x, items)")
         self.experts = list(experts)
-        self._earned, self._spread = np.zeros(1 + len(experts)), 1.0
+        self._earned = np.zeros(1 + len(experts))
+        self._spread = 1.0
 
     def weights(self) -> Floats:
         weights = np.exp((self._earned - self._earned.max()) * 2 / math.sqrt(self._spread))
@@ -33,7 +34,8 @@ class PolicyMix:
         for number, expert in enumerate(self.experts):
             said = expert(x, items)
             chances = chances_of(said, f"expert {number}")
-            if stranger := [item for item in chances.keys() - set(ids) if chances[item]]:
+            stranger = [item for item in chances.keys() - set(ids) if chances[item]]
+            if stranger:
                 raise ValueError(f"expert {number} chose {stranger[0]!r}, which was not offered")
             rows.append([chances.get(item, 0.0) for item in ids])
         return rows
@@ -44,7 +46,8 @@ class PolicyMix:
         """`advice` has a row for each policy, the recommender's first."""
         # The added chance keeps one unlikely row from deciding the weights (Neu, 2015).
         surprise = (reward - expected[place]) / (probability + 0.01 / len(expected))
-        earned, weights = advice @ expected + advice[:, place] * surprise, self.weights()
+        earned = advice @ expected + advice[:, place] * surprise
+        weights = self.weights()
         self._spread += float(weights @ (earned - weights @ earned) ** 2)
         self._earned += earned
 

@@ -15,7 +15,7 @@ from stochad._base.saved import saved_array
 from stochad._base.types import State
 from stochad._core.base.history import History
 from stochad._core.base.pool import Pool
-from stochad._core.tracking import TrackingMixer
+from stochad._core.mixers.tracking import TrackingMixer
 from stochad.lanes.epochs import Plan, leaders_of
 from stochad.spaces.base import LaneGrid, ProofSpace
 
@@ -54,7 +54,8 @@ class TrackingLane(TrackingMixer):
         self.begin(level, self._new_pool(level), self._grid_rounds[level])
 
     def _built(self, length: int) -> Level:
-        space, budget = self.plan.space, self.plan.max_experts
+        space = self.plan.space
+        budget = self.plan.max_experts
         dimension = ASSUMED_DIMENSION
         if isinstance(space, ProofSpace):
             dimension = space.dimension(self.width, self.outputs)
@@ -70,7 +71,8 @@ class TrackingLane(TrackingMixer):
         return Level(grid, len(rows) < wanted)
 
     def _new_pool(self, level: int) -> Pool:
-        grid, length = self._levels[level].grid, SHORTEST_BLOCK << level
+        grid = self._levels[level].grid
+        length = SHORTEST_BLOCK << level
         eta = BLOCK_RATE * math.sqrt(8 * math.log(grid.size) / length)
         return grid.engine(eta, length, self.plan.threads)
 

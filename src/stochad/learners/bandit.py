@@ -16,7 +16,7 @@ from stochad.lanes.settings import HistoryLimit, Settings
 from stochad.learners.base import Learner
 from stochad.learners.delay import Delay, delay_of
 from stochad.learners.lessons import Lessons
-from stochad.learners.predictors import ActionPredictor
+from stochad.learners.predictors.actions import ActionPredictor
 from stochad.learners.results import BanditRun, joined
 
 
@@ -212,10 +212,12 @@ class BanditEStochAd(Learner[ActionPredictor], saved_as="BanditEStochAd"):
         Raises:
             ValueError: An argument is not valid. Nothing has then changed.
         """
-        predictor, late = self._predictor, delay_of(delay)
+        predictor = self._predictor
+        late = delay_of(delay)
         with self._lock:
             batch = predictor.read_table(X, learning=True, schema=self._schema_after(late))
-            rows, actions = len(batch.table), predictor.labels
+            rows = len(batch.table)
+            actions = predictor.labels
             table = predictor.range.check_table(losses, rows, len(actions))
             lessons = Lessons(predictor.range.scaled(table), np.full(rows, -1, dtype=np.intp))
             with self._progress(progress, rows):

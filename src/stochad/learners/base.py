@@ -25,7 +25,7 @@ from stochad.lanes.lineup import Lineup
 from stochad.learners.delay import Delay
 from stochad.learners.frozen import FrozenModel, frozen_from
 from stochad.learners.lessons import Lessons
-from stochad.learners.predictor import Answers, Predictor
+from stochad.learners.predictors.base import Answers, Predictor
 from stochad.learners.results import Record
 
 Own = TypeVar("Own", bound=Predictor)
@@ -98,7 +98,8 @@ class Learner(Saveable, draws.Drawing, Generic[Own]):
         """The same for rows whose outputs are known. Under a delay there are no records."""
         if start == stop:
             return []
-        predictor, loop = self._predictor, self._loop
+        predictor = self._predictor
+        loop = self._loop
         edges = [start, *(row for row in batch.arrivals if start < row < stop), stop]
         records = []
         for first, last in pairwise(edges):
@@ -209,7 +210,8 @@ class Learner(Saveable, draws.Drawing, Generic[Own]):
         alpha = open_fraction("alpha", alpha)
         predictor = self._predictor
         with self._lock:
-            lineup, columns = self._lineup_or_draft(), predictor.built_schema.titles()
+            lineup = self._lineup_or_draft()
+            columns = predictor.built_schema.titles()
             return guarantees.certify(lineup, self._loop, alpha, predictor.in_units, columns)
 
     def leaders(self, count: int = 5) -> list[tuple[float, str]]:
@@ -245,7 +247,8 @@ class Learner(Saveable, draws.Drawing, Generic[Own]):
 
     @classmethod
     def _from_saved_state(cls, state: State, supplied: Mapping[str, Any]) -> Self:
-        if unknown := state.keys() - {"predictor", "loop", "is_seeded"}:
+        unknown = state.keys() - {"predictor", "loop", "is_seeded"}
+        if unknown:
             raise ValueError(f"it holds an unknown part, {min(unknown)!r}")
         saved = state["loop"]
         predictor: Any = cls._predictor_kind.restored(state["predictor"], supplied, saved["key"])

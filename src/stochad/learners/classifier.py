@@ -25,8 +25,8 @@ from stochad.lanes.settings import HistoryLimit, Settings
 from stochad.learners.decisions import Decision
 from stochad.learners.delay import Delay, delay_of
 from stochad.learners.lessons import Lessons
-from stochad.learners.predictor import Answers
-from stochad.learners.predictors import ClassPredictor
+from stochad.learners.predictors.base import Answers
+from stochad.learners.predictors.classes import ClassPredictor
 from stochad.learners.results import Record, Run
 from stochad.learners.supervised import SupervisedLearner
 from stochad.reports import ClassScoring
@@ -277,7 +277,8 @@ class EStochAd(SupervisedLearner[ClassPredictor], saved_as="EStochAd"):
                 learner or row. Nothing has then changed.
         """
         predictor = self._predictor
-        given, label = None, -1
+        given = None
+        label = -1
         if type(weight) is not float or weight != 1:
             weight = checked_weight(weight, self.rounds)
         if losses is None:
@@ -334,7 +335,8 @@ class EStochAd(SupervisedLearner[ClassPredictor], saved_as="EStochAd"):
             ValueError: An argument is not valid. The whole batch is checked before any of it is
                 learned. After Ctrl-C, `rounds` says how far it got.
         """
-        predictor, late = self._predictor, delay_of(delay)
+        predictor = self._predictor
+        late = delay_of(delay)
         if late is not None and decisions is not None:
             raise ValueError("give delay= or decisions=, and not both")
         with self._lock:
@@ -416,12 +418,15 @@ class EStochAd(SupervisedLearner[ClassPredictor], saved_as="EStochAd"):
         self, label: Hashable, batch: Batch, lessons: Lessons, row: int
     ) -> list[Record]:
         """The round in which a class first appears. The learner played without it, and lost."""
-        predictor, loop = self._predictor, self._loop
+        predictor = self._predictor
+        loop = self._loop
         if lessons.backlog is not None:
             lessons.backlog.catch_up(loop)
         is_served = lessons.backlog is not None or bool(lessons.memos and lessons.memos[row])
         with uninterrupted():
-            choice, policy, forecast = -1, list[float](), list[float]()
+            choice = -1
+            policy = list[float]()
+            forecast = list[float]()
             if predictor.labels.values and not is_served:
                 predictor.fit(batch.arrivals.get(row, predictor.built_schema))
                 predictor.load_from_batch(batch, row)
@@ -446,7 +451,9 @@ def _result(
     truth: NDArray[Any] | None,
 ) -> Run:
     """The tables have a column for each of `labels`, in the lanes' order."""
-    choices, policies, forecasts = played.choices, played.policies, played.forecasts
+    choices = played.choices
+    policies = played.policies
+    forecasts = played.forecasts
     order = labels.order if labels.growing else slice(None)
     realised = losses[np.arange(len(losses)), choices]
     realised[choices < 0] = 1

@@ -137,7 +137,8 @@ def unpacked(decision: Any, owner: Identity, lineup: Lineup | None, is_regressio
         kind = type(decision).__name__
         raise ValueError(f"decision must be what decide returned, or its bytes, not a {kind}")
     content = bytes(decision)
-    body, checksum = content[: -_CHECKSUM.size], content[-_CHECKSUM.size :]
+    body = content[: -_CHECKSUM.size]
+    checksum = content[-_CHECKSUM.size :]
     if checksum != _CHECKSUM.pack(zlib.crc32(body)):
         raise ValueError(_DAMAGED)
     try:
@@ -173,9 +174,11 @@ def _upgraded(body: bytes, owner: Identity, lineup: Lineup | None) -> bytes:
     """A decision of format 1 said nothing of its row or its policy."""
     _, settings, origin, rounds, choice, outputs = older.HEADER.unpack_from(body)
     numbers = np.frombuffer(body, "<f8", offset=older.HEADER.size).tolist()
-    forecast, values = numbers[:outputs], numbers[outputs:]
+    forecast = numbers[:outputs]
+    values = numbers[outputs:]
     if lineup is not None:
-        space, lanes = type(lineup.settings.space).__name__, len(lineup.members)
+        space = type(lineup.settings.space).__name__
+        lanes = len(lineup.members)
         if lineup.kind == "classify":
             values = older.of_classes(values, forecast, space, lanes)
         else:

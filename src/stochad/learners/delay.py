@@ -13,7 +13,7 @@ from stochad.data.encoding import Batch
 from stochad.data.labels import Labels
 from stochad.data.schema import Schema
 from stochad.learners.lessons import Lessons
-from stochad.learners.predictor import Answers, Predictor
+from stochad.learners.predictors.base import Answers, Predictor
 
 Teach = Callable[[Batch, Lessons, int, int], object]
 

@@ -181,7 +181,8 @@ class Exp4(Saveable, draws.Drawing, saved_as="Exp4"):
         if losses.shape != shape and (len(table) or losses.size):
             raise ValueError(f"losses must have shape {shape}, not {losses.shape}")
         losses = losses.reshape(shape)
-        actions, policies = np.empty(len(table), np.intp), np.empty(shape)
+        actions = np.empty(len(table), np.intp)
+        policies = np.empty(shape)
         probabilities, paid, expected = np.empty((3, len(table)))
         with self._lock:
             row = self._kernel.play(

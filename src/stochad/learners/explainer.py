@@ -18,7 +18,7 @@ from stochad._base.types import Floats
 from stochad._core.base.extras import Extras
 from stochad.data.encoding import Batch, encode, source_of
 from stochad.data.table import Lines, Matrix, Records
-from stochad.learners.predictor import Predictor
+from stochad.learners.predictors.base import Predictor
 from stochad.reports.reasons import Reasons
 
 EVALUATIONS = 400  # of the model for one row, or as few more as one walk needs
@@ -47,7 +47,8 @@ class Explainer:
             raise ValueError("there is nothing to explain until a row is learned")
         self._predictor = predictor
         self._schema = schema = predictor.schema
-        background, journal = predictor.background, predictor.loop.journal
+        background = predictor.background
+        journal = predictor.loop.journal
         if journal is not None:
             background = predictor.remembered_background()
         if background is None or not len(background):  # it was saved by an earlier release
@@ -57,7 +58,8 @@ class Explainer:
 
     def explain(self, x: Any, output: int | None) -> Reasons:
         batch = self._predictor.read_row(x, learning=False)
-        row, parts = batch.table[0], self._parts_of(batch)
+        row = batch.table[0]
+        parts = self._parts_of(batch)
         forecasts = self._forecasts(batch.table, batch.extras)[0]
         output = int(forecasts.argmax()) if output is None else output
         walks = min(max(EVALUATIONS // (2 * len(parts) + 2), 1), len(self._background))
@@ -73,7 +75,8 @@ class Explainer:
         )
 
     def importances(self) -> dict[Hashable, float]:
-        parts, background = self._fields(), self._background
+        parts = self._fields()
+        background = self._background
         walks = max(IMPORTANCE_EVALUATIONS // (2 * len(parts) + 2), 4)
         ends, starts = background[self._rng.integers(len(background), size=(2, walks))]
         _, steps = self._walk(starts, ends, parts)
@@ -107,14 +110,16 @@ class Explainer:
             names = list(given)
             alone: Any = Records([{name: cell} for name, cell in given.items()])
         else:
-            names, width = list(self._schema.keys), len(given)
+            names = list(self._schema.keys)
+            width = len(given)
             rows = [
                 [cell if i == j else None for i in range(width)] for j, cell in enumerate(given)
             ]
             alone = Lines(rows, width)
         extras = encode(batch.schema, alone, learning=False).extras
         for place, name in enumerate(names):
-            if entries := extras.of_row(place):
+            entries = extras.of_row(place)
+            if entries:
                 inner = (key for key in parts if source_of(key, [name]) is not None)
                 key = name if name in parts else next(inner, name)
                 parts.setdefault(key, _Part(name, [])).entries += entries

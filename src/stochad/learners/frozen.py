@@ -18,8 +18,10 @@ from stochad.checkpoint import Saveable
 from stochad.checkpoint import file as checkpoint_file
 from stochad.data.schema import Schema
 from stochad.learners.decisions import Decision, Served
-from stochad.learners.items import ItemPredictor
-from stochad.learners.predictors import ActionPredictor, ClassPredictor, TargetPredictor
+from stochad.learners.predictors.actions import ActionPredictor
+from stochad.learners.predictors.classes import ClassPredictor
+from stochad.learners.predictors.items import ItemPredictor
+from stochad.learners.predictors.targets import TargetPredictor
 from stochad.reports.reasons import Reasons
 
 Answer = TypeVar("Answer")
@@ -32,9 +34,6 @@ class FrozenModel(Saveable, draws.Drawing, saved_as="FrozenModel"):
     """What `freeze` returns. It has its learner's predicting calls, and `save`.
 
     No call waits for another: threads that overlap each get a working copy, made on demand.
-
-    Attributes:
-        rounds: How many rows the learner had learned.
     """
 
     _holds_rows = False
@@ -46,13 +45,17 @@ class FrozenModel(Saveable, draws.Drawing, saved_as="FrozenModel"):
         self._copies = itertools.count()
         self._first = self._new_copy()
         self._idle = deque([self._first])
-        self.rounds: int = self._first.rounds
         draws.note_seed(self, key is not None)
 
     @property
     def kind(self) -> str:
         """The name of the learner's class."""
         return self._state["kind"]
+
+    @property
+    def rounds(self) -> int:
+        """How many rows the learner had learned."""
+        return self._first.rounds
 
     @property
     def space(self) -> Any:

@@ -132,7 +132,8 @@ class Hedge(Saveable, saved_as="Hedge"):
         Raises:
             ValueError: The shape is wrong, or a loss is not finite or is too large.
         """
-        if self._is_plain and (expected := self._kernel.update(losses)) is not None:
+        expected = self._kernel.update(losses) if self._is_plain else None
+        if expected is not None:
             return expected
         if self._replicates:
             with self._lock:
@@ -177,7 +178,8 @@ class Hedge(Saveable, saved_as="Hedge"):
             if self._losses is not None:
                 with np.errstate(over="ignore", invalid="ignore"):
                     added = self._losses + table.sum(axis=0, dtype=np.float64)
-            if (row := self._kernel.play(table, expected)) < 0:
+            row = self._kernel.play(table, expected)
+            if row < 0:
                 self._losses = added
         if row >= 0:
             losses = table[row].astype(np.float64)

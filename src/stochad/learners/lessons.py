@@ -34,7 +34,8 @@ class Lessons:
 
     def taken(self, order: Indices) -> Lessons:
         """Those of the rows at these places. New classes are numbered again, as they now come."""
-        labels, columns = self.labels[order], np.arange(self.given.shape[1])
+        labels = self.labels[order]
+        columns = np.arange(self.given.shape[1])
         new_classes = dict(self.new_classes)
         if new_classes and -1 not in new_classes:
             known = len(columns) - len(new_classes)

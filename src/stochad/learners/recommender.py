@@ -11,7 +11,7 @@ from stochad._base.types import Floats, State
 from stochad.checkpoint import Saveable
 from stochad.data.offers import by_position, checked_probability, scaled_reward
 from stochad.learners.frozen import FrozenModel, frozen_from
-from stochad.learners.items import ItemPredictor
+from stochad.learners.predictors.items import ItemPredictor
 
 
 class Recommender(Saveable, draws.Drawing, saved_as="Recommender"):

@@ -23,8 +23,8 @@ from stochad.lanes.settings import HistoryLimit, Settings
 from stochad.learners.decisions import Decision
 from stochad.learners.delay import Delay, delay_of
 from stochad.learners.lessons import Lessons
-from stochad.learners.predictor import Answers
-from stochad.learners.predictors import TargetPredictor
+from stochad.learners.predictors.base import Answers
+from stochad.learners.predictors.targets import TargetPredictor
 from stochad.learners.results import Record, RegressionRun
 from stochad.learners.supervised import SupervisedLearner
 from stochad.reports import TargetScoring
@@ -229,7 +229,8 @@ class EStochAdRegressor(SupervisedLearner[TargetPredictor], saved_as="EStochAdRe
                 learner or row. Nothing has then changed.
         """
         with self._lock:
-            predictor, loop = self._predictor, self._loop
+            predictor = self._predictor
+            loop = self._loop
             targets = predictor.targets
             if type(weight) is not float or weight != 1:
                 weight = checked_weight(weight, loop.rounds)
@@ -306,7 +307,8 @@ class EStochAdRegressor(SupervisedLearner[TargetPredictor], saved_as="EStochAdRe
             ValueError: An argument is not valid. The whole batch is checked before any of it is
                 learned. After Ctrl-C, `rounds` says how far it got.
         """
-        predictor, late = self._predictor, delay_of(delay)
+        predictor = self._predictor
+        late = delay_of(delay)
         if late is not None and decisions is not None:
             raise ValueError("give delay= or decisions=, and not both")
         with self._lock:
@@ -323,14 +325,17 @@ class EStochAdRegressor(SupervisedLearner[TargetPredictor], saved_as="EStochAdRe
                     played = self._play_late(
                         batch, lessons, predictor.labels, late, is_whole=late is not delay
                     )
-            predictions, targets = predictor.predictions_in(played.policies), np.array(targets)
+            predictions = predictor.predictions_in(played.policies)
+            targets = np.array(targets)
             if isinstance(played, Record):
-                losses, expected = played.losses, played.expected_losses
+                losses = played.losses
+                expected = played.expected_losses
             else:
                 losses = predictor.targets.loss.values(predictions, targets)
                 expected = losses.copy()
             quantiles = None
-            if levels := self.quantiles:
+            levels = self.quantiles
+            if levels:
                 quantiles = np.asarray(played.quantiles).reshape(len(targets), len(levels))
             return RegressionRun(predictions, losses, expected, quantiles, levels, targets)
 

@@ -13,7 +13,8 @@ from stochad._core.hedge.kernels import LARGEST_LOSS, HedgeReplicates
 
 class Replicates:
     def __init__(self, count: int, eta: float | None, prior: Floats, share: float) -> None:
-        self.count, self._shape = count, (count, len(prior))
+        self.count = count
+        self._shape = (count, len(prior))
         self._kernel = HedgeReplicates(count, eta or 0.0, prior, share)
 
     @property
@@ -34,7 +35,8 @@ class Replicates:
         table = np.require(_numbers(losses), np.float64, ["C", "A"])
         if table.shape != self._shape:
             raise ValueError(f"losses must have shape {self._shape}, not {table.shape}")
-        if (expected := self._kernel.update(table)) is None:
+        expected = self._kernel.update(table)
+        if expected is None:
             replicate, expert = np.argwhere(~(np.abs(table) <= LARGEST_LOSS))[0].tolist()
             raise ValueError(
                 f"in replicate {replicate} the loss of expert {expert} is "
@@ -43,11 +45,13 @@ class Replicates:
         return expected
 
     def run(self, losses: Any) -> Floats:
-        table, before = _numbers(losses), self.state()
+        table = _numbers(losses)
+        before = self.state()
         if table.ndim != 3 or table.shape[::2] != self._shape:
             wanted = f"({self.count}, rounds, {self._shape[1]})"
             raise ValueError(f"losses must have shape {wanted}, not {table.shape}")
-        expected, row = np.empty(table.shape[:2]), 0
+        expected = np.empty(table.shape[:2])
+        row = 0
         try:
             for row in range(table.shape[1]):
                 expected[:, row] = self.update(table[:, row])
@@ -72,6 +76,7 @@ class Replicates:
 
 
 def _numbers(losses: Any) -> Any:
-    if (table := np.asarray(masked_as_nan(losses))).dtype.kind not in "biuf":
+    table = np.asarray(masked_as_nan(losses))
+    if table.dtype.kind not in "biuf":
         raise ValueError("losses must be an array of numbers")
     return table

@@ -191,12 +191,14 @@ def joined(records: list[Record], outputs: int) -> Record:
     """Consecutive records as one. Classes that were not yet known had probability 0."""
     if len(records) == 1 and records[0].policies.shape[1] == outputs:
         return records[0]
-    rows, start = sum(len(record.choices) for record in records), 0
+    rows = sum(len(record.choices) for record in records)
+    start = 0
     tables = np.zeros((rows, outputs)), np.zeros((rows, outputs))
     quantiles = np.concatenate([record.quantiles for record in records] or [np.empty((0, 0))])
     whole = Record(np.empty(rows, np.intp), *tables, np.empty(rows), np.empty(rows), quantiles)
     for record in records:
-        span, known = slice(start, start + len(record.choices)), record.policies.shape[1]
+        span = slice(start, start + len(record.choices))
+        known = record.policies.shape[1]
         whole.choices[span] = record.choices
         whole.policies[span, :known] = record.policies
         whole.forecasts[span, :known] = record.forecasts

@@ -25,7 +25,8 @@ from stochad.data.weights import checked_weights
 from stochad.learners.base import Learner
 from stochad.learners.decisions import Decision, Outcomes, Served, Ticket, unpacked
 from stochad.learners.lessons import Lessons, in_served_order, with_twins_mixed
-from stochad.learners.predictors import Deciding, TargetPredictor
+from stochad.learners.predictors.deciding import Deciding
+from stochad.learners.predictors.targets import TargetPredictor
 from stochad.learners.results import Record, joined
 from stochad.reports import Report, Scoring, make_report
 from stochad.reports.reasons import Reasons

@@ -91,7 +91,8 @@ def make_report(
 ) -> Report:
     """`rows` are new ones, or None for the latest that were learned."""
     entries = journal.entries.rows()
-    lately, earlier = Rounds(*entries[-last:].T), Rounds(*entries[:-last].T)
+    lately = Rounds(*entries[-last:].T)
+    earlier = Rounds(*entries[:-last].T)
     now = _Lead(scoring, lately)
     before = _Lead(scoring, earlier) if len(earlier.truth) >= LEAST_ROWS else None
     sample = journal.sample.rows()

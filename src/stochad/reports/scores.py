@@ -23,7 +23,9 @@ class Sums:
     """Four figures a row: their totals, added in order, and the latest rows."""
 
     def __init__(self) -> None:
-        self.rows, self.totals, self._latest = 0, np.zeros(4), np.empty((0, 4))
+        self.rows = 0
+        self.totals = np.zeros(4)
+        self._latest = np.empty((0, 4))
 
     def add(self, *columns: Any) -> None:
         table = np.column_stack(columns).astype(np.float64)
@@ -38,7 +40,8 @@ class Sums:
         return {"rows": self.rows, "totals": self.totals, "latest": self._latest}
 
     def restore(self, state: State) -> None:
-        self.rows, self.totals = int(state["rows"]), saved_array(state, "totals", 4)
+        self.rows = int(state["rows"])
+        self.totals = saved_array(state, "totals", 4)
         self._latest = saved_array(state, "latest", None, 4)
 
 
@@ -48,7 +51,8 @@ class ClassScores:
     def __init__(self) -> None:
         self._sums = Sums()  # of an error, a log loss, a change of label, and the class's number
         self._numbers: dict[str, int] = {}
-        self._counts, self._last = np.zeros(0), -1
+        self._counts = np.zeros(0)
+        self._last = -1
         self._ranks = np.zeros((2, AUC_BINS))  # by class, and by the log odds given to the second
 
     def add_forecasts(
@@ -76,21 +80,23 @@ class ClassScores:
             chances = chances.clip(LEAST_CHANCE, 1 - LEAST_CHANCE)
             losses = np.where(is_first, 0, -np.log(chances))
             odds = np.log(chances / (1 - chances)) * (2 * numbers - 1)
-            kept, bins = (numbers < 2) & ~is_first, ((odds / 28 + 0.5) * AUC_BINS).astype(np.intp)
+            kept = (numbers < 2) & ~is_first
+            bins = ((odds / 28 + 0.5) * AUC_BINS).astype(np.intp)
             np.add.at(self._ranks, (numbers[kept], bins[kept]), 1)
         self._sums.add(wrong, losses, numbers != np.r_[self._last, numbers[:-1]], numbers)
         counts = np.bincount(numbers, minlength=len(self._numbers)).astype(np.float64)
         counts[:known] += self._counts
-        self._counts, self._last = counts, int(numbers[-1])
+        self._counts = counts
+        self._last = int(numbers[-1])
 
     def summary(self) -> Summary:
-        rows, lately, top = self._sums.rows, self._sums.lately(), int(self._counts.argmax())
+        rows = self._sums.rows
+        lately = self._sums.lately()
+        top = int(self._counts.argmax())
         error, loss, changes = (self._sums.totals[:3] / rows).tolist()
-        shares, numbers, means = (
-            self._counts / rows,
-            lately[:, 3].astype(np.intp),
-            lately.mean(axis=0),
-        )
+        shares = self._counts / rows
+        numbers = lately[:, 3].astype(np.intp)
+        means = lately.mean(axis=0)
         scores = {
             "learner": {"error": error, "error_lately": means[0]},
             "commonest": {"error": 1 - shares[top], "error_lately": (numbers != top).mean()},
@@ -99,7 +105,8 @@ class ClassScores:
         if loss:
             scored = rows - len(shares)
             scores["learner"] |= {"log_loss": loss * rows / scored, "log_loss_lately": means[1]}
-            entropy, entropy_lately = -shares @ np.log(shares), -np.log(shares[numbers]).mean()
+            entropy = -shares @ np.log(shares)
+            entropy_lately = -np.log(shares[numbers]).mean()
             scores["commonest"] |= {"log_loss": entropy, "log_loss_lately": entropy_lately}
         commonest = f"always guessing {quote(list(self._numbers)[top])}"
         guesses = {"commonest": commonest, "last": "repeating the last label"}
@@ -111,7 +118,8 @@ class ClassScores:
         return facts, sections
 
     def is_sorted_by_class(self) -> bool:
-        classes, changes = len(self._counts), self._sums.totals[2]
+        classes = len(self._counts)
+        changes = self._sums.totals[2]
         return bool(classes > 1 and changes <= classes <= self._sums.rows / 20)
 
     def state(self) -> State:
@@ -121,7 +129,8 @@ class ClassScores:
     def restore(self, state: State) -> None:
         self._sums.restore(state)
         self._numbers = {label: number for number, label in enumerate(state["classes"])}
-        self._counts, self._last = saved_array(state, "counts", len(self._numbers)), state["last"]
+        self._counts = saved_array(state, "counts", len(self._numbers))
+        self._last = state["last"]
         self._ranks = saved_array(state, "ranks", 2, AUC_BINS)
 
     def __bool__(self) -> bool:
@@ -173,7 +182,8 @@ class TargetScores:
 def _compared(
     scores: dict[str, dict[str, Any]], guesses: dict[str, str], measure: str, lately: int
 ) -> Summary:
-    own, words = scores["learner"], measure.replace("_", " ")
+    own = scores["learner"]
+    words = measure.replace("_", " ")
 
     def is_beaten(name: str, key: str) -> bool:
         # By about a standard error, so that noise seldom passes for learning.

@@ -61,7 +61,8 @@ class ClassScoring(Scoring):
 
     def calibration(self, rounds: Rounds) -> tuple[float, float, str]:
         if len(self._classes) != 2:
-            expected, observed = rounds.mean(rounds.top), rounds.mean(rounds.said >= rounds.top)
+            expected = rounds.mean(rounds.top)
+            observed = rounds.mean(rounds.said >= rounds.top)
             words = f"It gave its likeliest class {expected:.1%} on average, and that was right"
         else:
             rarer = int(rounds.mean(rounds.truth) <= 0.5)
@@ -86,7 +87,8 @@ class TargetScoring(Scoring):
 
     def calibration(self, rounds: Rounds) -> tuple[float, float, str]:
         if self._loss.kind not in ("absolute", "pinball"):
-            expected, observed = rounds.mean(rounds.said), rounds.mean(rounds.truth)
+            expected = rounds.mean(rounds.said)
+            observed = rounds.mean(rounds.truth)
             words = f"Its predictions averaged {expected:.4g}, and the targets {observed:.4g}."
             return expected, observed, words
         expected = 1 - self._loss.quantile if self._loss.kind == "pinball" else 0.5

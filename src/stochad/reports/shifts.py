@@ -38,10 +38,12 @@ def _change(old: Floats, new: Floats, evidence: float) -> str | None:
     is_emptied = is_empty.all() and _is_sure(was_empty, is_empty, evidence)
     if is_emptied or _shares_differ(was_empty, is_empty, evidence):
         return f"is empty in {is_empty.mean():.0%} of rows, and was in {was_empty.mean():.0%}"
-    old, new = old[~was_empty], new[~is_empty]
+    old = old[~was_empty]
+    new = new[~is_empty]
     if not (len(old) and len(new)):
         return None
-    was_number, is_number = np.isfinite(old), np.isfinite(new)
+    was_number = np.isfinite(old)
+    is_number = np.isfinite(new)
     if _shares_differ(was_number, is_number, evidence):
         return f"is a number in {is_number.mean():.0%} of cells, and was in {was_number.mean():.0%}"
     change = _change_of_numbers(old[was_number], new[is_number], evidence)
@@ -75,7 +77,8 @@ def _distributions_differ(old: Floats, new: Floats, evidence: float) -> bool:
 
 def _change_of_numbers(old: Floats, new: Floats, evidence: float) -> str | None:
     # A column that is mostly zero shows a change of unit only in its other cells.
-    old_rest, new_rest = old[old != 0], new[new != 0]
+    old_rest = old[old != 0]
+    new_rest = new[new != 0]
     differ = _distributions_differ(old, new, evidence)
     if not (differ or _distributions_differ(old_rest, new_rest, evidence)):
         return None
@@ -109,11 +112,13 @@ def _change_of_categories(
     values, counts = np.unique(np.r_[old, new], return_counts=True)
     for value in values[np.argsort(-counts)[:COMMON]]:
         if _shares_differ(old == value, new == value, evidence + math.log(COMMON)):
-            was, now = (old == value).mean(), (new == value).mean()
+            was = (old == value).mean()
+            now = (new == value).mean()
             return f"has shifted: a category that had {was:.0%} of it now has {now:.0%}"
     # By Good and Turing, new rows should be unseen about as often as old ones are alone.
     _, places, counts = np.unique(old, return_inverse=True, return_counts=True)
-    is_alone, is_unseen = counts[places] == 1, ~np.isin(new, old)
+    is_alone = counts[places] == 1
+    is_unseen = ~np.isin(new, old)
     if is_unseen.mean() > is_alone.mean() and _shares_differ(is_alone, is_unseen, evidence):
         return f"has new categories in {is_unseen.mean():.0%} of its cells"
     return None

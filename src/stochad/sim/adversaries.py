@@ -106,7 +106,8 @@ class SwitchingConcepts(Planned):
         turns = t // self.period % len(self.concepts)
         labels = np.empty(len(X), np.intp)
         for turn, concept in enumerate(self.concepts):
-            if len(rows := np.flatnonzero(turns == turn)):
+            rows = np.flatnonzero(turns == turn)
+            if len(rows):
                 labels[rows] = _labels(concept, X[rows], classes)
         return labels
 

@@ -53,7 +53,8 @@ def only_has_grids(space: Space | None) -> bool:
 
 def check_reach(space: Space | None, comparator: Any, X: Floats, rounds: int, classes: int) -> None:
     """Refuse a study whose comparator has no hope on inputs like `X`."""
-    kind, width = comparator_kind(comparator, space), X.shape[1]
+    kind = comparator_kind(comparator, space)
+    width = X.shape[1]
     if X.dtype == object and kind not in (RULE, CONCEPT):
         raise ValueError("a space takes numbers; with categories, compare with a rule or 'concept'")
     if space is None or X.dtype == object:
@@ -143,7 +144,8 @@ class Comparator:
 
     def _some_member_gives(self, X: Floats, chosen: Indices) -> bool:
         """False too where the search would be slow, or there is none."""
-        space, classes = self._space, len(self._classes)
+        space = self._space
+        classes = len(self._classes)
         if space is None or X.dtype == object or not space.exact_within_reach(*X.shape, classes):
             return False
         return bool(space.best_found(X, mistakes(classes)[chosen]).loss == 0)
@@ -159,7 +161,8 @@ class Comparator:
 
     def _on_grid(self, X: Floats, losses: Floats) -> list[float]:
         grid = self._grid_on(X, losses.shape[1])
-        totals, least = np.zeros(grid.size), []
+        totals = np.zeros(grid.size)
+        least = []
         for start, stop in pairwise([0, *self._checkpoints]):
             totals += losses_on_grid(grid, X[start:stop], losses[start:stop])
             least.append(totals.min())

@@ -87,8 +87,10 @@ def _step(
     player: Player, X: Floats, answer: Callable[[int, Floats], int | Floats], classes: int
 ) -> Transcript:
     """`answer` gives a class index or a loss vector."""
-    losses, policies = np.empty((len(X), classes)), np.empty((len(X), classes))
-    choices, by_label = np.empty(len(X), np.intp), list(mistakes(classes))
+    losses = np.empty((len(X), classes))
+    policies = np.empty((len(X), classes))
+    choices = np.empty(len(X), np.intp)
+    by_label = list(mistakes(classes))
     ready = 0
     try:
         for t, row in enumerate(X):
@@ -111,7 +113,8 @@ def _answers_of(
 ) -> Callable[[int, Floats], int | Floats]:
     def answer(t: int, policy: Floats) -> int | Floats:
         reply = adversary(t, X[t], policy.copy(), rng)
-        if (label := find_label(classes, reply)) >= 0:
+        label = find_label(classes, reply)
+        if label >= 0:
             return label
         if not isinstance(reply, list | tuple) and not np.ndim(reply):
             raise ValueError(f"at t = {t} the adversary gave an {classes.refusal(reply)}")

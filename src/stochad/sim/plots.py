@@ -54,7 +54,8 @@ def plot_regret(
         The figure.
     """
     figure, ax = canvas(ax, title)
-    summary, entries = study.summary(column, confidence), []
+    summary = study.summary(column, confidence)
+    entries = []
     for index, name in enumerate(study.learner_names()):
         own = summary["learner"] == name
         rounds, mean, low, high = (summary[key][own] for key in ("round", "mean", "low", "high"))
@@ -76,11 +77,9 @@ def plot_regret(
     ax.set_autoscaley_on(True)  # an earlier study on these axes may have turned it off
     if log:
         ax.set_xscale("log")
-        if (
-            least := min(
-                np.min(line.get_ydata()) for line in ax.lines if line.get_marker() != "None"
-            )
-        ) > 0:
+        curves = [line for line in ax.lines if line.get_marker() != "None"]
+        least = min(np.min(line.get_ydata()) for line in curves)
+        if least > 0:
             ax.set_yscale("log")
             ax.autoscale_view()
             ax.set_ylim(bottom=max(ax.get_ylim()[0], least / 2))

@@ -54,7 +54,8 @@ def play(learner: Any, X: Floats, adversary: Any, rng: Generator) -> Transcript:
         )
         chance = min(max(prediction, 0), 1)
         shown = [1 - chance, chance] if isinstance(adversary, Planned) else prediction
-        if callable(reply := adversary(t, row.copy(), shown, rng)):
+        reply = adversary(t, row.copy(), shown, rng)
+        if callable(reply):
             game.functions[t] = reply
             learner.learn(row.copy(), loss=reply)
             continue
@@ -102,7 +103,8 @@ def _least(space: Any, X: Floats, targets: Floats, loss: TargetLoss) -> float:
 def _least_on_grid(
     game: Transcript, grid: OwnGrid, loss: TargetLoss, checkpoints: Indices
 ) -> Floats:
-    totals, least = np.zeros(grid.size), []
+    totals = np.zeros(grid.size)
+    least = []
     step = max(1, BLOCK_CELLS // grid.size)
     for start, stop in pairwise([0, *checkpoints.tolist()]):
         for first in range(start, stop, step):

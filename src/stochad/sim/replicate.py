@@ -90,7 +90,8 @@ def play_replicate(design: Design, replicate: int) -> Outcome:
     except Exception as error:
         return failed(design, replicate, error)
 
-    outcome, learners = Outcome(replicate, np.full(design.shape, np.nan), {}, set()), {}
+    outcome = Outcome(replicate, np.full(design.shape, np.nan), {}, set())
+    learners = {}
     for name, factory in design.learners.items():
         try:
             learners[name] = _make(factory, int(for_learner.generate_state(1)[0]), X)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numbers
 import os
-import sys
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import closing
@@ -14,6 +13,7 @@ import numpy as np
 
 from stochad._base.checks import whole_number
 from stochad._base.limits import DEFAULT_EXPERTS, MAX_EXPERTS
+from stochad._base.progress import is_watched
 from stochad._base.seeds import Seed, seed_sequence
 from stochad._base.types import Indices
 from stochad.data.labels import Labels
@@ -180,15 +180,19 @@ def _gather(
 ) -> Study:
     from tqdm import tqdm
 
-    figures, pending = np.full((replicates, *design.shape), np.nan), []
+    figures = np.full((replicates, *design.shape), np.nan)
+    pending = []
     for replicate in range(replicates):
-        if store is not None and (saved := store.read(replicate)) is not None:
+        saved = None if store is None else store.read(replicate)
+        if saved is not None:
             figures[replicate] = saved
         else:
             pending.append(replicate)
     if progress is None:
-        progress = "ipykernel" in sys.modules or (sys.stderr is not None and sys.stderr.isatty())
-    failures, done, thinned = [], replicates - len(pending), set[str]()
+        progress = is_watched()
+    failures = []
+    done = replicates - len(pending)
+    thinned = set[str]()
     with (
         tqdm(total=replicates, initial=done, unit=" replicates", disable=not progress) as bar,
         closing(outcomes_of(design, pending, n_jobs)) as outcomes,

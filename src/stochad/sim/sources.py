@@ -263,7 +263,8 @@ class Drifting:
         number_table("shift", np.ravel(self.shift))
 
     def __call__(self, n: int, rng: Generator) -> Floats:
-        rows, shift = draw(self.source, n, rng), np.ravel(self.shift)
+        rows = draw(self.source, n, rng)
+        shift = np.ravel(self.shift)
         if len(shift) not in (1, rows.shape[1]):
             raise ValueError(f"shift has {len(shift)} entries for {rows.shape[1]} feature(s)")
         return rows + np.outer(np.linspace(0, 1, n), shift)

@@ -21,7 +21,10 @@ from stochad._base.types import Floats, Indices
 ResultTable: TypeAlias = dict[str, NDArray[Any]]
 _Moments: TypeAlias = tuple[Indices, Indices, Floats, Floats]
 
-EXACT, GRID, FOUND, RULE = "best in hindsight", "grid", "best found", "given rule"
+EXACT = "best in hindsight"
+GRID = "grid"
+FOUND = "best found"
+RULE = "given rule"
 CONCEPT = "concept in force"
 _KEYS = ("learner", "replicate", "round", "comparator")
 OWN_COLUMNS = (*_KEYS, "regret", "expected_regret")
@@ -112,7 +115,8 @@ class Study:
         Raises:
             ValueError: An argument is not valid, or no replicate has both learners.
         """
-        ours, theirs = self._rows(first, column), self._rows(second, column)
+        ours = self._rows(first, column)
+        theirs = self._rows(second, column)
         rounds = self.table["round"]
         games = self.table["replicate"] * (rounds.max() + 1) + rounds
         _, left, right = np.intersect1d(games[ours], games[theirs], return_indices=True)
@@ -170,19 +174,16 @@ class Study:
         """
         from scipy.special import stdtrit
 
-        slope, level = (
-            self.exponent(learner, column, start),
-            open_fraction("confidence", confidence),
-        )
+        slope = self.exponent(learner, column, start)
+        level = open_fraction("confidence", confidence)
         rounds, counts, means, _ = self._moments(learner, column)
         if math.isnan(slope) or counts.min() < 2 or "replicate" not in self.table:
             return math.nan, math.nan
         # The delta method: to first order, the slope is a mean of one term for each replicate.
-        used, own = (
-            rounds >= (rounds[-1] // 100 if start is None else start),
-            self.table["learner"] == learner,
-        )
-        centred, factors = np.log(rounds[used]) - np.log(rounds[used]).mean(), np.zeros(len(rounds))
+        used = rounds >= (rounds[-1] // 100 if start is None else start)
+        own = self.table["learner"] == learner
+        centred = np.log(rounds[used]) - np.log(rounds[used]).mean()
+        factors = np.zeros(len(rounds))
         factors[used] = centred / (centred @ centred) / means[used]
         parts = factors[rounds.searchsorted(self.table["round"][own])] * self.table[column][own]
         terms = np.bincount(np.unique(self.table["replicate"][own], return_inverse=True)[1], parts)

@@ -14,7 +14,8 @@ def outcomes_of(
     """Each replicate's outcome as it finishes, even if some kill their workers."""
     from joblib import effective_n_jobs
 
-    pending, suspects = dict.fromkeys(replicates), 0
+    pending = dict.fromkeys(replicates)
+    suspects = 0
     while pending:
         batch = [next(iter(pending))] if suspects else list(pending)
         try:

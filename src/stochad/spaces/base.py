@@ -137,7 +137,10 @@ class LaneSpace(ABC):
     def check_budget(self, rows: Floats, classes: int, max_experts: int) -> None:
         """Raise GridTooLarge if the grid on `rows` might not fit."""
         capacity = self.capacity(max_experts, rows.shape[1], classes)
-        if len(rows) > capacity and (distinct := len(first_occurrences(rows))) > capacity:
+        if len(rows) <= capacity:
+            return
+        distinct = len(first_occurrences(rows))
+        if distinct > capacity:
             raise GridTooLarge(
                 f"a grid of {self!r} on {distinct:,} distinct inputs would pass its budget "
                 f"(max_experts={max_experts:,}); {capacity:,} inputs would fit"

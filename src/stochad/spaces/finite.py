@@ -81,7 +81,8 @@ class Finite(NamedSpace):
 
     def build_grid(self, rows: Floats, classes: int, threads: int = 1) -> Grid:
         # Functions are split by their outputs, and one that stands alone is not called again.
-        members, tied = [], [list(range(len(self.functions)))]
+        members = []
+        tied = [list(range(len(self.functions)))]
         for start in range(0, len(rows), BLOCK_ROWS):
             groups: dict[tuple[int, bytes], list[int]] = {}
             for group in tied:
@@ -111,7 +112,8 @@ class Finite(NamedSpace):
         return int(min(len(self.functions), classes ** min(rows, 64)))
 
     def best(self, rows: Floats, losses: Floats, interval: bool = False) -> Best:
-        classes, rounds = losses.shape[1], np.arange(len(rows))
+        classes = losses.shape[1]
+        rounds = np.arange(len(rows))
         totals = [
             float(losses[rounds, self.evaluate([member], rows, classes)[0]].sum())
             for member in range(len(self.functions))

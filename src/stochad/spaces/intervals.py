@@ -135,7 +135,8 @@ class IntervalGrid(Grid):
     def predict(self, Z: ArrayLike) -> Indices:
         cells = np.searchsorted(self._cuts, number_table("Z", Z, 1)[:, 0], side="right")
         table = empty_table(self.size, len(cells))
-        classes, done = self._classes, 0
+        classes = self._classes
+        done = 0
         sequences = np.arange(classes, dtype=table.dtype)[:, None]
         for count in range(self._most_cuts + 1):
             if count:
@@ -163,7 +164,8 @@ class IntervalGrid(Grid):
     def relative_losses(self, pool: Pool) -> Floats:
         # A cut belongs to the cell above it.
         first = np.nextafter(self._cuts[0], -np.inf) if len(self._cuts) else 0.0
-        table, state = self.predict(np.r_[first, self._cuts]), pool.state()
+        table = self.predict(np.r_[first, self._cuts])
+        state = pool.state()
         cells = state["cell_losses"] if len(self._cuts) else state["totals"][np.newaxis]
         return np.sum([losses[table[:, cell]] for cell, losses in enumerate(cells)], axis=0)
 

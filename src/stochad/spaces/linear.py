@@ -75,7 +75,8 @@ class LinearCover(Cover):
             )
 
     def build_grid(self, rows: Floats, classes: int, threads: int = 1) -> LaneGrid:
-        purpose, width = self.purpose, rows.shape[1]
+        purpose = self.purpose
+        width = rows.shape[1]
         rows = rows[:, : self.features(width)]
         frame = Frame.on(rows if purpose.paper else without_wild_rows(rows))
         if self.descends:
@@ -163,22 +164,28 @@ class Lattice(CoverGrid):
         slopes: Indices,
         reaches: Indices,
     ) -> None:
-        self._frame, self._width, self._purpose = frame, width, purpose
-        self._radius, self._wanted = radius, wanted
-        self._slopes, self._reaches = slopes, reaches
+        self._frame = frame
+        self._width = width
+        self._purpose = purpose
+        self._radius = radius
+        self._wanted = wanted
+        self._slopes = slopes
+        self._reaches = reaches
         self._spacing = spacing_of(frame.rank, radius)
         # An even number, so that the middle of the range is a level.
         self._levels = 2 * math.ceil(1 / (4 * ROUNDING_SHARE * radius))
         self.size = int((2 * reaches + 1).sum())
 
     def engine(self, eta: float, horizon: int, threads: int = 1) -> Pool:
-        scale, random = self._purpose.targets.scale, self._purpose.random
+        scale = self._purpose.targets.scale
+        random = self._purpose.random
         layout = (self._slopes, self._reaches, self._spacing, self._levels)
         return LatticePool(self._width, eta, scale, random, self._frame.compiled(), *layout)
 
     def leaders(self, pool: Pool, count: int) -> list[tuple[float, Hypothesis]]:
         assert isinstance(pool, CoverPool)
-        scale, stops = self._purpose.targets.scale, np.cumsum(2 * self._reaches + 1)
+        scale = self._purpose.targets.scale
+        stops = np.cumsum(2 * self._reaches + 1)
         leaders: list[tuple[float, Hypothesis]] = []
         for share, index in pool.heaviest(count):
             run = np.searchsorted(stops, index, side="right")
@@ -199,7 +206,10 @@ class Ball(CoverGrid):
     size = 1
 
     def __init__(self, frame: Frame, width: int, purpose: Purpose, inputs: int) -> None:
-        self._frame, self._width, self._purpose, self._inputs = frame, width, purpose, inputs
+        self._frame = frame
+        self._width = width
+        self._purpose = purpose
+        self._inputs = inputs
 
     def engine(self, eta: float, horizon: int, threads: int = 1) -> Pool:
         # About sqrt(t) of t inputs can lie farther out, whatever their tails.
@@ -208,7 +218,8 @@ class Ball(CoverGrid):
         return DescentPool(self._width, scale, self._frame.compiled(), farthest)
 
     def leaders(self, pool: Pool, count: int) -> list[tuple[float, Hypothesis]]:
-        scale, coefficients = self._purpose.targets.scale, pool.state()["coefficients"]
+        scale = self._purpose.targets.scale
+        coefficients = pool.state()["coefficients"]
         return [(1.0, self._frame.function(coefficients, scale.low, scale.high - scale.low))]
 
     def state(self) -> State:

@@ -117,7 +117,9 @@ class Stack(CoverGrid):
     """A threshold for each level. `size` counts one level's, since that sets the learning rate."""
 
     def __init__(self, cuts: Floats, levels: int, purpose: Purpose) -> None:
-        self._cuts, self._levels, self._purpose = cuts, levels, purpose
+        self._cuts = cuts
+        self._levels = levels
+        self._purpose = purpose
         self.size = len(cuts) + 2
         if levels == MOST_LEVELS:
             self.shortfall = (
@@ -126,7 +128,8 @@ class Stack(CoverGrid):
             )
 
     def engine(self, eta: float, horizon: int, threads: int = 1) -> Pool:
-        rate, scale = None if self._purpose.adaptive else eta, self._purpose.targets.scale
+        rate = None if self._purpose.adaptive else eta
+        scale = self._purpose.targets.scale
         return MonotonePool(rate, scale, self._cuts, self._levels)
 
     def leaders(self, pool: Pool, count: int) -> list[tuple[float, Hypothesis]]:

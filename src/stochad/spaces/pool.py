@@ -74,7 +74,8 @@ class GridPool:
         Raises:
             ValueError: The row does not fit the grid.
         """
-        if (mass := self._calls.mass(x)) is None:
+        mass = self._calls.mass(x)
+        if mass is None:
             mass = self._calls.mass(_plain("x", x, self._calls.pool.width))
         assert mass is not None
         return mass
@@ -91,7 +92,8 @@ class GridPool:
         """
         if not self._calls.charge(x, losses):
             pool = self._calls.pool
-            row, losses = _plain("x", x, pool.width), _plain("losses", losses, pool.outputs)
+            row = _plain("x", x, pool.width)
+            losses = _plain("losses", losses, pool.outputs)
             if not self._calls.charge(row, losses):
                 raise ValueError(f"losses must lie between 0 and {LARGEST:g}, not {losses}")
 
@@ -111,6 +113,7 @@ def _plain(name: str, values: Any, width: int) -> list[float]:
 
 
 def _checked_eta(eta: Any) -> float:
-    if not 0 <= (rate := finite_number("eta", eta)) <= LARGEST:
+    rate = finite_number("eta", eta)
+    if not 0 <= rate <= LARGEST:
         raise ValueError(f"eta must lie between 0 and {LARGEST:g}, not {eta!r}")
     return rate

@@ -54,7 +54,8 @@ class Stumps(ChainSpace):
         return super().gap_events(sampled, others, width, 2)
 
     def best(self, rows: Floats, losses: Floats, interval: bool = False) -> Best:
-        excess, width = excess_losses(losses), rows.shape[1]
+        excess = excess_losses(losses)
+        width = rows.shape[1]
         bests = (
             best_on_column(width, column, *losses_by_cell(rows[:, column], excess), most_cuts=1)
             for column in range(width)

@@ -33,7 +33,8 @@ NEW_VARIANCE = 0.05  # of a new source's weight
 
 
 def upgrade(file: State) -> None:
-    kind, learner = file["kind"], file["learner"]
+    kind = file["kind"]
+    learner = file["learner"]
     if kind == "Hedge":
         _upgrade_hedge(learner)
     elif kind in WITH_LANES:
@@ -58,7 +59,9 @@ def _upgrade_run(run: State) -> None:
 
 
 def _upgrade_learner(kind: str, learner: State) -> None:
-    settings, lane, space = learner["settings"], learner["lane"], space_name(learner)
+    settings = learner["settings"]
+    lane = learner["lane"]
+    space = space_name(learner)
     learner.update(draw_key=learner["key"], origin=0, most_columns=10_000, extent=0)
     learner.update(tally=None, redundancy=None, weights=None)
     settings.update(growth=2, parameters={})

@@ -31,7 +31,8 @@ NEW_PARTS: dict[str, State] = {REGRESSOR: {"bands": None}, BANDIT: {"record": No
 
 
 def upgrade(file: State) -> None:
-    kind, learner = file["kind"], file["learner"]
+    kind = file["kind"]
+    learner = file["learner"]
     run = (file["extra"] or {}).get("run")
     if kind == "FrozenModel":
         model = checkpoint_file.unpacked(learner["model"])
@@ -84,7 +85,9 @@ def _upgrade_run(run: State) -> None:
 
 
 def _upgrade_frozen(model: State, run: State | None) -> None:
-    kind, learner, lane = model["kind"], model["learner"], model["lane"]
+    kind = model["kind"]
+    learner = model["learner"]
+    lane = model["lane"]
     member = None
     if space_name(learner) == "Auto":
         _upgrade_auto(kind, learner, lane)
@@ -144,7 +147,8 @@ def _upgraded_lane(kind: str, learner: State, lane: State) -> State:
     else:
         if len(lanes) > 1:
             _upgrade_mix(kind, lane, main_prior=1)
-        if outputs := _classes_in_the_plane(kind, learner):
+        outputs = _classes_in_the_plane(kind, learner)
+        if outputs:
             lane = lane if len(lanes) > 1 else _mix_of_one(kind, lane, learner["rounds"], outputs)
             _add_lanes(lane, place=1, count=8 if kind == CLASSIFIER else 1)
     return lane
@@ -170,7 +174,8 @@ def _classes_in_the_plane(kind: str, learner: State) -> int:
     """Their number, if this is a default Halfspaces whose grid is now one of several lanes."""
     if space_name(learner) != "Halfspaces" or not learner["settings"]["parameters"]:
         return 0
-    width, outputs = learner["width"], len(learner["classes" if kind == CLASSIFIER else "actions"])
+    width = learner["width"]
+    outputs = len(learner["classes" if kind == CLASSIFIER else "actions"])
     return outputs if width == 2 or (width == 1 and outputs > 2) else 0
 
 
@@ -227,7 +232,8 @@ def _quantile_lane(main: State, parameters: State) -> State:
     steps = sorted(range(-24, 25), key=abs)
     step = steps[int(main["records"].argmin())]
     # The first format did not save these two.
-    scale, per_unit = parameters.get("offset_scale", 0.3), parameters.get("offset_steps", 5.5)
+    scale = parameters.get("offset_scale", 0.3)
+    per_unit = parameters.get("offset_steps", 5.5)
     multiple = scale * np.sinh(np.array([step]) / per_unit)
     rounds = int(main["model"]["seen"])
     return dict.fromkeys(("errors", "atom", "local")) | {

@@ -24,8 +24,12 @@ from stochad.data import table
 
 MOST_UNIT_LINES = 3
 MOST_NOTE_LINES = 100
-UNITS, TOTALS, FOOTNOTES = "units", "totals", "footnotes"
-_ROW, _NOTHING, _MISFIT = "row", "nothing", "misfit"
+UNITS = "units"
+TOTALS = "totals"
+FOOTNOTES = "footnotes"
+_ROW = "row"
+_NOTHING = "nothing"
+_MISFIT = "misfit"
 
 
 class DelimitedReader(TextReader):
@@ -73,13 +77,15 @@ class DelimitedReader(TextReader):
     def read(self, most: int) -> Block | None:
         self.lines.skip_to(self.layout.preamble)
         while texts := self.lines.arrived(most):
-            if block := self._plain_block(texts) or self._any_block(texts):
+            block = self._plain_block(texts) or self._any_block(texts)
+            if block:
                 return block
         return None
 
     def _plain_block(self, texts: list[str]) -> Block | None:
         """For the usual lines, which have no quotes and are all rows."""
-        delimiter, fields = self.layout.delimiter, self.layout.fields
+        delimiter = self.layout.delimiter
+        fields = self.layout.fields
         text = delimiter.join(texts)
         counts = set(map(str.count, texts, repeat(delimiter)))
         if '"' in text or self._is_padded or counts != {fields - 1}:
@@ -109,7 +115,8 @@ class DelimitedReader(TextReader):
         odd: set[int] = set()
         for index, pattern in self._signs:
             cells = column(index)
-            if strange := set(pattern.findall("\n" + "\n".join(cells) + "\n")):
+            strange = set(pattern.findall("\n" + "\n".join(cells) + "\n"))
+            if strange:
                 odd.update(place for place, cell in enumerate(cells) if cell in strange)
         for index in range(len(self.names), self.layout.fields):
             odd.update(compress(count(), column(index)))
@@ -170,7 +177,8 @@ class DelimitedReader(TextReader):
         """All that are left, each from one line, or None if the table plainly goes on."""
         rows: list[Row] = []
         for place in range(offset, offset + MOST_NOTE_LINES):
-            if (text := self.lines.at(place)) is None:
+            text = self.lines.at(place)
+            if text is None:
                 return rows
             row = self._row(next(records([text], self.layout.delimiter)), place)
             if row.filled and self._pattern.fits(row):
@@ -200,7 +208,8 @@ class DelimitedReader(TextReader):
             found = list(self._reader([*texts, ""]))
             if len(found) > len(texts):
                 return found[:-1], range(len(found))
-        found, edges = [], [0]
+        found = []
+        edges = [0]
         while edges[-1] < len(texts):
             record, taken = self._record_at(edges[-1])
             if record is None and found:

@@ -135,7 +135,8 @@ def find_layout(
 ) -> Layout:
     """`form` is that of the model's last file. The header probably has the `expected` names."""
     head = lines.head()
-    if kind := _other_format(head):
+    kind = _other_format(head)
+    if kind:
         raise FileError(lines.name, f"it holds {kind}; give CSV, Parquet, Arrow or JSON Lines")
     if not any(map(tidy, head)):
         raise FileError(lines.name, "it is empty, or its first lines are, so there are no rows")

@@ -115,7 +115,8 @@ def _as_csv(rows: list[Sequence[Any]], quoting: Any = csv.QUOTE_MINIMAL) -> str:
 def likeliest(probabilities: Floats, classes: Sequence[Any]) -> list[list[Any]]:
     """Two columns: each row's likeliest class and its probability, empty while none is known."""
     names = [as_text(label) for label in classes]
-    places, tops = probabilities.argmax(axis=1).tolist(), probabilities.max(axis=1).tolist()
+    places = probabilities.argmax(axis=1).tolist()
+    tops = probabilities.max(axis=1).tolist()
     labels = [names[place] if top else None for place, top in zip(places, tops, strict=True)]
     return [labels, [top or None for top in tops]]
 

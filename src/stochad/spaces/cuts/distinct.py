@@ -20,7 +20,8 @@ def distinct_cuts(rows: Floats) -> tuple[Indices, Floats]:
         return np.array([len(cuts)]), cuts
     order = np.argsort(columns, axis=1)
     columns = columns.take(order + len(rows) * np.arange(len(columns))[:, None])
-    lower, upper = columns[:, :-1], columns[:, 1:]
+    lower = columns[:, :-1]
+    upper = columns[:, 1:]
     kept = lower < upper
     if kept.any():
         kept.ravel()[repeated_splits(order, kept, row_keys(len(rows)))] = False
@@ -75,7 +76,8 @@ def split_alike(order: Indices, places: Indices, other_places: Indices) -> NDArr
         at = (pair_of[chosen] - start, last[chosen])
         highest = np.maximum.accumulate(other_ranks, axis=1)[at]
         lowest = np.minimum.accumulate(other_ranks, axis=1)[at]
-        ours, theirs = last[chosen], other_last[chosen]
+        ours = last[chosen]
+        theirs = other_last[chosen]
         same[chosen] = ((ours == theirs) & (highest == theirs)) | (
             (ours + theirs == count - 2) & (lowest == theirs + 1)
         )

@@ -96,7 +96,8 @@ class CutGrid(Grid):
 
     def engine(self, eta: float, horizon: int, threads: int = 1) -> Pool:
         layout = (self._width, self._classes, eta, self._features, self._starts, self._cuts)
-        cuts, classes = len(self._cuts), self._classes
+        cuts = len(self._cuts)
+        classes = self._classes
         tree_fits = cuts <= tree_capacity(classes)
         if (cuts > longest_scan(classes) * len(self._features) and tree_fits) or not cuts:
             return CutTree(*layout, self._constants, self._oriented)
@@ -105,7 +106,8 @@ class CutGrid(Grid):
         return CutScan(*layout)
 
     def relative_losses(self, pool: Pool) -> Floats:
-        state, pairs = pool.state(), self._pairs()
+        state = pool.state()
+        pairs = self._pairs()
         empty_table(self.size, 8)  # refuses a grid that cannot be listed
         below, above = self._side_losses(state["cell_losses"])
         stumps = below[:, pairs[:, 0]] + above[:, pairs[:, 1]]
@@ -132,8 +134,10 @@ class CutGrid(Grid):
                     ranked.append((losses[pair], stump))
         ranked.sort(key=lambda entry: entry[0])
 
-        least, eta = ranked[0][0], pool.eta
-        lows, highs = below.min(axis=1, keepdims=True), two_least[:, :1]
+        least = ranked[0][0]
+        eta = pool.eta
+        lows = below.min(axis=1, keepdims=True)
+        highs = two_least[:, :1]
         weights_above = weights(above - highs, eta)
         others = weights_above.sum(axis=1, keepdims=True) - weights_above
         total = weights(totals - least, eta).sum() + np.sum(

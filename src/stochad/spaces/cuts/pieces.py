@@ -53,7 +53,10 @@ class ChainSpace(NamedSpace):
 
     def check_budget(self, rows: Floats, classes: int, max_experts: int) -> None:
         capacity = self.capacity(max_experts, rows.shape[1], classes)
-        if len(rows) > capacity and (distinct := len(first_occurrences(rows))) > capacity:
+        if len(rows) <= capacity:
+            return
+        distinct = len(first_occurrences(rows))
+        if distinct > capacity:
             raise GridTooLarge(
                 f"a grid of {self!r} with {classes} classes on {distinct:,} distinct inputs would "
                 f"pass the limits of its engine; {capacity:,} inputs would fit"
@@ -72,7 +75,8 @@ def cuts_between(lower: Floats, upper: Floats) -> Floats:
 def line_cuts(values: Floats) -> Floats:
     """A cut between each two neighbouring values."""
     ordered = np.sort(values)
-    cuts, distinct = cuts_between(ordered[:-1], ordered[1:]), ordered[1:] > ordered[:-1]
+    cuts = cuts_between(ordered[:-1], ordered[1:])
+    distinct = ordered[1:] > ordered[:-1]
     return cuts if distinct.all() else cuts[distinct]
 
 

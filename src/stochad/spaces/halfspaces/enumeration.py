@@ -51,7 +51,8 @@ def most_planes(rows: int, width: int) -> int:
     if width > _MOST_COUNTED:
         # Sauer's bound, since the sum itself would take seconds.
         return 2 ** min(gaps, int(width * math.log2(math.e * gaps / width)) + 1) - 1
-    total, term = 0, 1
+    total = 0
+    term = 1
     for chosen in range(width):
         term = term * (gaps - chosen) // (chosen + 1)
         total += term
@@ -71,7 +72,8 @@ def enumerate_planes(units: Floats, threads: int) -> Floats:
     if rank == count - 1:
         # Every labelling is possible, and leaving out a column would only narrow the margins.
         return _gathered(_separated(units, most, threads), most, width)
-    points, planes = units[:, columns][shuffle(count)], None
+    points = units[:, columns][shuffle(count)]
+    planes = None
     if rank != 3:
         planes = _swept(points, threads) if rank == 2 else _nudged(points, most, threads)
     if planes is None:
@@ -107,7 +109,9 @@ def _nudged(points: Floats, most: int, threads: int) -> Floats | None:
     rows, basis = unit_rows(points)
     # The principal axes are as generic as the points, and put the widest directions first.
     axes = np.linalg.svd(rows, full_matrices=False)[2]
-    columns, basis, names = axes @ rows.T, axes @ basis, random_names(count)
+    columns = axes @ rows.T
+    basis = axes @ basis
+    names = random_names(count)
     starts = [
         (size, start)
         for size in range(width, -1, -1)
@@ -140,7 +144,8 @@ def _nth_set(count: int, size: int, index: int) -> list[int]:
 
 
 def _walked(points: Floats, most: int, threads: int) -> Iterator[Floats]:
-    rows, names = lifted(points), random_names(len(points))
+    rows = lifted(points)
+    names = random_names(len(points))
     orthants = 2 ** points.shape[1]
     levels = min(6, (most // (orthants * _PART_PLANES)).bit_length())
 
@@ -169,14 +174,16 @@ def _normalised(planes: Floats) -> Floats:
 
 
 def _distinct(parts: Iterator[Named], names: NDArray[np.uint64], most: int) -> Iterator[Floats]:
-    seen, total = np.zeros(2 ** (most * 3 // 2).bit_length(), np.uint64), int(names.sum())
+    seen = np.zeros(2 ** (most * 3 // 2).bit_length(), np.uint64)
+    total = int(names.sum())
     for planes, sums in parts:
         yield planes[: keep_new(planes, sums, total, seen)]
 
 
 def _gathered(parts: Iterator[Floats], most: int, width: int) -> Floats:
     """The parts in one array, without holding them all twice."""
-    planes, filled = np.empty((most, width + 1)), 0
+    planes = np.empty((most, width + 1))
+    filled = 0
     for part in parts:
         planes[filled : filled + len(part)] = part
         filled += len(part)

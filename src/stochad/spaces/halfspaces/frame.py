@@ -50,7 +50,8 @@ def spanning_columns(units: Floats, most: int) -> Indices:
 
 def cuts_between(values: Floats) -> Floats:
     """A plane in one column between each two neighbours among increasing `values`."""
-    low, high = values[:-1], values[1:]
+    low = values[:-1]
+    high = values[1:]
     middles = low / 2 + high / 2
     cuts = np.where((low <= middles) & (middles < high), middles, low)
     return np.column_stack([np.ones(len(cuts)), -cuts])

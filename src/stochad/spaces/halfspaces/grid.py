@@ -147,7 +147,8 @@ class HalfspaceGrid(Grid):
 
     def _tree_pays(self, eta: float, horizon: int) -> bool:
         """Whether the tree should beat the dense engine, by costs measured in dense rounds."""
-        width, planes = len(self.centre), len(self.planes)
+        width = len(self.centre)
+        planes = len(self.planes)
         if planes < _LEAST_TREE_PLANES or width > _MOST_TREE_WIDTH:
             return False
         building = 10 + 200 * planes / self.size

@@ -14,7 +14,8 @@ from stochad._base.types import Floats
 SHARPENING = 1.3
 MOST_STAGES = 80
 FAR = 12  # a row with a larger margin has no pull
-WALKS, STEPS_A_WALK = 8, 80
+WALKS = 8
+STEPS_A_WALK = 80
 MOST_WORK = 2 * 10**11  # products, past which only a sample of the rows is fitted
 
 
@@ -55,8 +56,10 @@ def _sharpened(rows: Floats, costs: Floats) -> Iterator[Floats]:
             if len(near) < size:
                 return
             clean = (1 + np.tanh(margins[near] / 2)) / 2
-            chance, slope = noise + (1 - 2 * noise) * clean, (1 - 2 * noise) * clean * (1 - clean)
-            pulls, active = costs[near] * slope / chance, rows[near]
+            chance = noise + (1 - 2 * noise) * clean
+            slope = (1 - 2 * noise) * clean * (1 - clean)
+            pulls = costs[near] * slope / chance
+            active = rows[near]
             information = (active.T * (pulls * slope / (1 - chance))) @ active
             # The ridge keeps each step within a unit or two of margin.
             v = v + np.linalg.solve(information + 0.1 / size * np.eye(size), pulls @ active)
@@ -65,13 +68,19 @@ def _sharpened(rows: Floats, costs: Floats) -> Iterator[Floats]:
 
 def _walked(rows: Floats, costs: Floats, v: Floats, reach: int, rng: np.random.Generator) -> Floats:
     """The best plane met in Gibbs sampling along random lines, among the rows nearest to `v`."""
-    size, margins = rows.shape[1], rows @ v
+    size = rows.shape[1]
+    margins = rows @ v
     count = min(len(rows), reach * (size + 10))
     near = np.argpartition(np.abs(margins), count - 1)[:count]
-    rows, costs, margins = rows[near], costs[near], margins[near]
+    rows = rows[near]
+    costs = costs[near]
+    margins = margins[near]
     # Rows left out must not be crossed unseen, so the plane stays well inside their band.
-    band, heat = np.abs(margins).max(), 0.4 * costs.mean()
-    start, best, least = margins.copy(), v, costs @ (margins <= 0)
+    band = np.abs(margins).max()
+    heat = 0.4 * costs.mean()
+    start = margins.copy()
+    best = v
+    least = costs @ (margins <= 0)
     for direction in rng.normal(size=(STEPS_A_WALK + 2 * size, size)):
         slopes = rows @ direction
         with np.errstate(all="ignore"):
@@ -86,8 +95,11 @@ def _walked(rows: Floats, costs: Floats, v: Floats, reach: int, rng: np.random.G
         if not allowed.any():
             continue
         totals = np.where(allowed, totals, np.inf)
-        if totals[lowest := totals.argmin()] < least:
-            best, least = v + steps[lowest] * direction, totals[lowest]
+        lowest = totals.argmin()
+        if totals[lowest] < least:
+            best = v + steps[lowest] * direction
+            least = totals[lowest]
         step = steps[np.argmin(totals - heat * rng.gumbel(size=len(totals)))]
-        v, margins = v + step * direction, margins + step * slopes
+        v = v + step * direction
+        margins = margins + step * slopes
     return best

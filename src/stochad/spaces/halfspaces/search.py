@@ -110,21 +110,25 @@ def _search(rows: Floats, losses: Floats, quickly: bool) -> tuple[Halfspace, flo
     within = count <= reach(width if len(columns) > _MOST_WALKED else len(columns), len(totals))
     within = within and (len(columns) == 2 or not quickly)
     seconds = _SECONDS_WITHIN_REACH if within else _SECONDS_BEYOND_REACH
-    budget, proven = seconds * _WORK_PER_SECOND + _WORK_PER_ROW * count, math.inf
+    budget = seconds * _WORK_PER_SECOND + _WORK_PER_ROW * count
+    proven = math.inf
     order = shuffle(count)
-    units, losses = units[order], losses[order]
+    units = units[order]
+    losses = losses[order]
     for floor, above, below in _class_pairs(losses):
         if floor >= least or budget <= 0:
             proven = min(proven, floor)
             break
-        split, gains = _Split(least - floor, budget), losses[:, below] - losses[:, above]
+        split = _Split(least - floor, budget)
+        gains = losses[:, below] - losses[:, above]
         if not within:
             _guess(units, gains, split)
         if within or not quickly:
             _separate(units, columns, gains, split)
         split.budget -= 0 if within else _WORK_PER_GUESS
         if split.plane is not None:
-            best, least = Halfspace(centre, scale, split.plane, above, below), floor + split.least
+            best = Halfspace(centre, scale, split.plane, above, below)
+            least = floor + split.least
         if split.proven < split.least:
             proven = min(proven, floor + split.proven)
         budget = split.budget - 20 * _WORK_PER_CALL - 100 * count
@@ -133,7 +137,8 @@ def _search(rows: Floats, losses: Floats, quickly: bool) -> tuple[Halfspace, flo
 
 def _best_cut(rows: Floats, losses: Floats, column: int) -> Halfspace:
     values, losses = _merged(rows[:, column, None], losses)
-    below, above = np.cumsum(losses[:-1], axis=0), np.cumsum(losses[:0:-1], axis=0)[::-1]
+    below = np.cumsum(losses[:-1], axis=0)
+    above = np.cumsum(losses[:0:-1], axis=0)[::-1]
     cut = (below.min(axis=1) + above.min(axis=1)).argmin()
     centre = np.zeros(rows.shape[1])
     plane = widened(cuts_between(values[cut : cut + 2, 0])[0], np.array([column]), len(centre))
@@ -153,23 +158,29 @@ def _class_pairs(losses: Floats) -> Iterator[tuple[float, int, int]]:
 
 def _guess(units: Floats, gains: Floats, split: _Split) -> None:
     """Start `split` from a good plane, in case the exact search runs out of time."""
-    units, gains = units[gains != 0], gains[gains != 0]
+    units = units[gains != 0]
+    gains = gains[gains != 0]
     if not len(gains) or min(units.shape) > _MAX_RANK:
         return
     rows, basis = unit_rows(units)
     rows *= np.sign(gains)[:, None]
     v = good_plane(rows, np.abs(gains))
-    if (cost := float(np.abs(gains)[rows @ v <= 0].sum())) < split.least:
-        split.plane, split.least = v @ basis, cost
+    cost = float(np.abs(gains)[rows @ v <= 0].sum())
+    if cost < split.least:
+        split.plane = v @ basis
+        split.least = cost
 
 
 def _separate(units: Floats, columns: Indices, gains: Floats, split: _Split) -> None:
     """Improve `split`, where a row with a positive gain belongs above."""
-    units, gains = units[gains != 0], gains[gains != 0]
+    units = units[gains != 0]
+    gains = gains[gains != 0]
     if len(columns) > _MOST_WALKED:
         _branch_on_cores(units, gains, split)
         return
-    rows, guess, split.plane = lifted(units[:, columns]), split.plane, None
+    rows = lifted(units[:, columns])
+    guess = split.plane
+    split.plane = None
     while split.least > 0:
         # Misplacing a row heavier than the best so far is out of the question, and capping such
         # weights keeps the precision for the rest.
@@ -187,14 +198,17 @@ def _branch_on_cells(rows: Floats, gains: Floats, split: _Split) -> None:
     # Rounding outwards, so that no row loses its whole weight.
     weights = np.copysign(np.ceil(np.abs(scaled)), gains).astype(np.int64)
     walk = Walk(rows, weights.view(np.uint64))
-    least, proven = int(math.ldexp(split.least, exponent)), 0
+    least = int(math.ldexp(split.least, exponent))
+    proven = 0
     # Coarse passes find a good plane early, and prove a bound in case the budget runs out. Below
     # the size of chance fluctuations they would cost as much as the exact pass.
-    slack, chance = least, 4 * float(np.linalg.norm(scaled))
+    slack = least
+    chance = 4 * float(np.linalg.norm(scaled))
     while proven < least and walk.work <= split.budget:
         slack //= 4 if rows.shape[1] == 3 else 2
         plane = walk.search(least, slack if slack > chance else 0, split.budget)
-        least, proven = walk.least, max(proven, walk.proven)
+        least = walk.least
+        proven = max(proven, walk.proven)
         if plane is not None:
             split.plane = plane
             split.least = float(np.abs(gains)[(rows @ plane > 0) != (gains > 0)].sum())
@@ -209,13 +223,17 @@ def _branch_on_cores(units: Floats, gains: Floats, split: _Split) -> None:
     rows, basis = unit_rows(units)
     rows *= np.sign(gains)[:, None]
     costs = np.abs(gains)
-    separator, weights, best, visits = Separator(rows), costs.copy(), None, 0
+    separator = Separator(rows)
+    weights = costs.copy()
+    best = None
+    visits = 0
 
     def consider(v: Floats) -> None:
         nonlocal best
         cost = float(costs[rows @ v <= 1e-13 * np.linalg.norm(v)].sum())
         if cost < split.least:
-            best, split.least = v, cost
+            best = v
+            split.least = cost
 
     def branch(spent: float, depth: int) -> float:
         """Search with the rows of infinite weight fixed; return a bound on what was left out."""
@@ -251,7 +269,8 @@ def _branch_on_cores(units: Floats, gains: Floats, split: _Split) -> None:
 
 def _logistic_fits(rows: Floats, costs: Floats) -> Iterator[Floats]:
     """Newton steps towards a plane with all of `rows` above it, as first guesses."""
-    v, weights = np.zeros(rows.shape[1]), costs / costs.max()
+    v = np.zeros(rows.shape[1])
+    weights = costs / costs.max()
     for _ in range(min(8, 10**10 // (rows.size * rows.shape[1]))):
         wrong = (1 - np.tanh(rows @ v / 2)) / 2
         curvature = (rows.T * (weights * wrong * (1 - wrong))) @ rows + 1e-6 * np.eye(len(v))

@@ -99,7 +99,8 @@ class StandardFrame:
 def _centres_and_scales(rows: Floats) -> tuple[Floats, Floats]:
     """Each column's mean and deviation, once its farthest eighth is pulled in."""
     halves = np.ascontiguousarray(rows.T) / 2  # so that no difference overflows
-    middle, far = len(rows) // 2, len(rows) * 7 // 8
+    middle = len(rows) // 2
+    far = len(rows) * 7 // 8
     medians = np.partition(halves, middle, axis=1)[:, middle, None]
     halves -= medians
     distances = np.abs(halves)

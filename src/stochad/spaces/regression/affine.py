@@ -43,7 +43,8 @@ class Affine(Curve):
         return self.value + (rows - self.centres) / self.scales @ self.slopes
 
     def describe(self, columns: Sequence[str], classes: Sequence[Hashable]) -> str:
-        words, used = f"{self.intercept:.4g}", np.flatnonzero(self.slopes)
+        words = f"{self.intercept:.4g}"
+        used = np.flatnonzero(self.slopes)
         for column in used[:TERMS_SHOWN]:
             weight = self.weights[column]
             words += f" {'-' if weight < 0 else '+'} {abs(weight):.4g} * {columns[column]}"
@@ -69,7 +70,8 @@ class Frame:
         """A cell that is not a number counts as 0."""
         width = rows.shape[1]
         rows = np.nan_to_num(rows) if len(rows) else np.zeros((1, width))
-        lowest, highest = rows.min(axis=0), rows.max(axis=0)
+        lowest = rows.min(axis=0)
+        highest = rows.max(axis=0)
         with np.errstate(under="ignore"):
             scales = highest / 2 - lowest / 2
             varies = scales > 0
@@ -83,7 +85,8 @@ class Frame:
             covariance = (rows.T @ rows / len(rows))[np.ix_(varies, varies)]
         spreads = np.sqrt(covariance.diagonal())
         variances, axes = np.linalg.eigh(covariance / spreads / spreads[:, None])
-        variances, axes = variances[::-1], axes[:, ::-1] / spreads[:, None]
+        variances = variances[::-1]
+        axes = axes[:, ::-1] / spreads[:, None]
         rank = int(np.sum(variances > FLAT * variances.max(initial=0)))
         axes[:, :rank] /= np.sqrt(variances[:rank])
         basis = np.zeros((width, width))

@@ -138,7 +138,8 @@ class FunctionGrid(CoverGrid):
         self.size = len(functions)
 
     def engine(self, eta: float, horizon: int, threads: int = 1) -> Pool:
-        scale, random = self._purpose.targets.scale, self._purpose.random
+        scale = self._purpose.targets.scale
+        random = self._purpose.random
         functions = [member.function for member in self._functions]
         return FunctionPool(self._width, eta, scale, random, functions, checked_output)
 

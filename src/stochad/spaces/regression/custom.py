@@ -77,7 +77,8 @@ class CustomCurves(CoverGrid):
         return real_values(self._own, rows)
 
     def engine(self, eta: float, horizon: int, threads: int = 1) -> Pool:
-        scale, random = self._purpose.targets.scale, self._purpose.random
+        scale = self._purpose.targets.scale
+        random = self._purpose.random
         return ListedPool(self._rows.shape[1], eta, scale, random, self.size, self.values)
 
     def leaders(self, pool: Pool, count: int) -> list[tuple[float, Hypothesis]]:

@@ -71,7 +71,8 @@ def best_affine(rows: Floats, targets: Floats, loss: TargetLoss) -> Curve:
     reach = NEAR * float(np.median(distances[distances > 0]))
     while True:
         near = targets.clip(middle - reach, middle + reach)
-        low, span = float(near.min()), float(np.ptp(near))
+        low = float(near.min())
+        span = float(np.ptp(near))
         coefficients = _quantile_fit(design, (near - low) / span - 0.5, loss.quantile)
         fitted = low + span * (0.5 + design @ coefficients)
         if (np.abs(fitted - middle)[near != targets] < 0.9 * reach).all():
@@ -83,7 +84,8 @@ def _quantile_fit(design: Floats, targets: Floats, quantile: float) -> Floats:
     from scipy.optimize import linprog
 
     # The dual of quantile regression has one constraint a coefficient, whose price it is.
-    bounds, balance = (quantile - 1, quantile), np.zeros(design.shape[1])
+    bounds = (quantile - 1, quantile)
+    balance = np.zeros(design.shape[1])
     options = {"presolve": False}
     found = interruptibly(
         lambda: linprog(
@@ -121,7 +123,8 @@ def isotonic_quantiles(targets: Floats, counts: Indices, quantile: float) -> Flo
     # The least loss so far is a convex, piecewise linear function of a cap on the last value.
     # The heap holds its corners, highest first, each with the slope that it adds.
     corners: list[list[float]] = []
-    minimisers, remaining = [], iter(targets.tolist())
+    minimisers = []
+    remaining = iter(targets.tolist())
     for count in counts.tolist():
         for _ in range(count):
             heapq.heappush(corners, [-next(remaining), 1.0])

@@ -259,7 +259,8 @@ class Predictor(ABC):
 
     def answers(self, batch: Batch, drawing: bool, memos: int = 0) -> Answers:
         """Answer each row, with `memos` for that many of the last. `drawing` uses up draws."""
-        rows, outputs = len(batch.table), len(self.labels)
+        rows = len(batch.table)
+        outputs = len(self.labels)
         if not rows or not outputs:
             empty = np.empty((rows, outputs))
             blanks = [Memo(self.rounds, -1, (), ()) for _ in range(memos)]

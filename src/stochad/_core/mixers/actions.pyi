@@ -1,6 +1,6 @@
 from typing_extensions import disjoint_base
 
-from stochad._core.mixers import Mixer
+from stochad._core.mixers.mixer import Mixer
 
 @disjoint_base
 class TriesMixer(Mixer): ...

@@ -3,6 +3,9 @@ from libcpp.vector cimport vector
 
 from stochad._core.base.lane cimport Feedback, Lane
 
+cdef enum:
+    STAND_IN = 1  # the lane that plays the weight of any that rest
+
 
 cdef class Mixer(Lane):
     cdef readonly dict lanes       # by name; owns what `members` points to

@@ -4,7 +4,7 @@ from libc.math cimport expm1, log1p, sqrt
 from libcpp.vector cimport vector
 
 from stochad._core.base.lane cimport Feedback, PoolLane
-from stochad._core.mixers cimport Mixer
+from stochad._core.mixers.mixer cimport Mixer
 
 import numpy as np
 
