@@ -87,36 +87,15 @@ struct Kernels {
 
 }  // namespace oblivious
 
-namespace simd::portable::oblivious_kernels {
-#include "oblivious_kernels.hpp"
-}
-
-#ifdef __GNUC__
-namespace simd::vector128::oblivious_kernels {
-#include "oblivious_kernels.hpp"
-}
-#endif
-
-#ifdef CPU_X86
-BEGIN_TARGET("avx2,fma")
-namespace simd::avx2::oblivious_kernels {
-#include "oblivious_kernels.hpp"
-}
-END_TARGET
-#endif
+#define FORMS_FILE "auto/oblivious_kernels.hpp"
+#define FORMS_NAMESPACE oblivious_kernels
+#include "base/forms.hpp"
 
 namespace oblivious {
 
 // The fastest kernels whose registers hold at most `widest` doubles. All give the same results.
 inline const Kernels* choose_kernels(int widest) {
-    widest = std::min(widest, cpu::widest_pack());
-#ifdef CPU_X86
-    if (widest >= 4) return &simd::avx2::oblivious_kernels::KERNELS;
-#endif
-#ifdef __GNUC__
-    if (widest >= 2) return &simd::vector128::oblivious_kernels::KERNELS;
-#endif
-    return &simd::portable::oblivious_kernels::KERNELS;
+    return FASTEST_FORM(KERNELS, widest);
 }
 
 }  // namespace oblivious

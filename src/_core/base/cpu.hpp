@@ -50,6 +50,15 @@ inline int widest_pack() {
 #endif
 }
 
+// Of four forms of a kernel, the one for the widest registers that are both allowed and here.
+template <typename Form>
+Form fastest(int allowed, Form plain, Form two, Form four, Form eight) {
+    const int widest = allowed < widest_pack() ? allowed : widest_pack();
+    if (widest >= 8) return eight;
+    if (widest >= 4) return four;
+    return widest >= 2 ? two : plain;
+}
+
 INLINED int lowest_bit(unsigned bits) {
 #ifdef __GNUC__
     return __builtin_ctz(bits);

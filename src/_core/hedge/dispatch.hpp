@@ -44,43 +44,16 @@ struct Passes {
 
 }  // namespace hedge
 
-namespace simd::scalar::hedge_passes {
-#include "passes.hpp"
-}
-
-#ifdef __GNUC__
-namespace simd::register128::hedge_passes {
-#include "passes.hpp"
-}
-#endif
-
-#ifdef CPU_X86
-BEGIN_TARGET("avx2,fma")
-namespace simd::avx2::hedge_passes {
-#include "passes.hpp"
-}
-END_TARGET
-
-BEGIN_TARGET("avx512f,avx2,fma")
-namespace simd::avx512::hedge_passes {
-#include "passes.hpp"
-}
-END_TARGET
-#endif
+#define FORMS_BY_REGISTER
+#define FORMS_FILE "hedge/passes.hpp"
+#define FORMS_NAMESPACE hedge_passes
+#include "base/forms.hpp"
 
 namespace hedge {
 
 // The fastest passes whose registers hold at most `widest` doubles.
 inline const Passes* choose_passes(int widest) {
-    widest = std::min(widest, cpu::widest_pack());
-#ifdef CPU_X86
-    if (widest >= 8) return &simd::avx512::hedge_passes::PASSES;
-    if (widest >= 4) return &simd::avx2::hedge_passes::PASSES;
-#endif
-#ifdef __GNUC__
-    if (widest >= 2) return &simd::register128::hedge_passes::PASSES;
-#endif
-    return &simd::scalar::hedge_passes::PASSES;
+    return FASTEST_FORM(PASSES, widest);
 }
 
 }  // namespace hedge

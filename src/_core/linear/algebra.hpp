@@ -21,36 +21,15 @@ struct Algebra {
 
 }  // namespace linear
 
-namespace simd::portable::linear_passes {
-#include "algebra_passes.hpp"
-}
-
-#ifdef __GNUC__
-namespace simd::vector128::linear_passes {
-#include "algebra_passes.hpp"
-}
-#endif
-
-#ifdef CPU_X86
-BEGIN_TARGET("avx2,fma")
-namespace simd::avx2::linear_passes {
-#include "algebra_passes.hpp"
-}
-END_TARGET
-#endif
+#define FORMS_FILE "linear/algebra_passes.hpp"
+#define FORMS_NAMESPACE linear_passes
+#include "base/forms.hpp"
 
 namespace linear {
 
 // The fastest form whose registers hold at most `widest` doubles. All give the same results.
 inline const Algebra* choose_algebra(int widest) {
-    widest = std::min(widest, cpu::widest_pack());
-#ifdef CPU_X86
-    if (widest >= 4) return &simd::avx2::linear_passes::ALGEBRA;
-#endif
-#ifdef __GNUC__
-    if (widest >= 2) return &simd::vector128::linear_passes::ALGEBRA;
-#endif
-    return &simd::portable::linear_passes::ALGEBRA;
+    return FASTEST_FORM(ALGEBRA, widest);
 }
 
 }  // namespace linear

@@ -8,37 +8,16 @@
 #include "base/simd.hpp"
 #include "halfspace_kernels.hpp"
 
-namespace simd::portable::halfspace_passes {
-#include "halfspace_passes.hpp"
-}
-
-#ifdef __GNUC__
-namespace simd::vector128::halfspace_passes {
-#include "halfspace_passes.hpp"
-}
-#endif
-
-#ifdef CPU_X86
-BEGIN_TARGET("avx2,fma")
-namespace simd::avx2::halfspace_passes {
-#include "halfspace_passes.hpp"
-}
-END_TARGET
-#endif
+#define FORMS_FILE "pools/halfspace_passes.hpp"
+#define FORMS_NAMESPACE halfspace_passes
+#include "base/forms.hpp"
 
 namespace halfspace {
 
 // The fastest kernels whose registers hold at most `widest` doubles. All give the same results.
 inline const Kernels* choose_kernels(Size width, Size classes, int widest) {
     const int form = classes > 2 ? 0 : width == 2 ? 2 : 1;
-    widest = std::min(widest, cpu::widest_pack());
-#ifdef CPU_X86
-    if (widest >= 4) return simd::avx2::halfspace_passes::FORMS + form;
-#endif
-#ifdef __GNUC__
-    if (widest >= 2) return simd::vector128::halfspace_passes::FORMS + form;
-#endif
-    return simd::portable::halfspace_passes::FORMS + form;
+    return FASTEST_FORM(FORMS[form], widest);
 }
 
 }  // namespace halfspace
