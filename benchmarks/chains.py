@@ -92,16 +92,16 @@ def numpy_seconds(space, play, x, y, chances):
 
 
 def whole_runs():
-    for space, rounds, play, aim in [
-        (sa.Thresholds(), 1_000_000, numpy_thresholds, "about 1"),
-        (sa.Intervals(k=3), 100_000, numpy_intervals, "under 5"),
+    for space, rounds, play in [
+        (sa.Thresholds(), 1_000_000, numpy_thresholds),
+        (sa.Intervals(k=3), 100_000, numpy_intervals),
     ]:
         X, y = labelled(rounds)
         chances = sa.EStochAd.paper(space, seed=0).run(X, y).policies[:, 1]
         ours = cpu(lambda: sa.EStochAd.paper(space, seed=0).run(X, y), 2)  # noqa: B023
         theirs = numpy_seconds(space, play, X[:, 0], y, chances)
         size = space.grid(X[: 2 ** (rounds.bit_length() - 1) - 1]).size
-        yield space, f"{rounds:,}", f"{size:.1e}", f"{ours:.2f}", aim, f"{theirs / ours:,.0f}x"
+        yield space, f"{rounds:,}", f"{size:.1e}", f"{ours:.2f}", f"{theirs / ours:,.0f}x"
 
 
 def step_pairs():
@@ -231,7 +231,7 @@ def regression_regret():
 
 
 TABLES = {
-    "runs": (whole_runs, "Space|Rounds|Hypotheses at the end|Seconds|Aim|Faster than NumPy"),
+    "runs": (whole_runs, "Space|Rounds|Hypotheses at the end|Seconds|Faster than NumPy"),
     "steps": (step_pairs, "Learner|x|Microseconds a pair|Ratio to River"),
     "bandit": (bandit_rounds, "Space|Features|Full information|Bandit|Ratio"),
     "classes": (class_growth, "Space|Features|Grid inputs|2 classes|3|5|10|30"),

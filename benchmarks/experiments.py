@@ -254,6 +254,47 @@ def erm():
     return figure
 
 
+def defaults():
+    """The README's figure."""
+    from river import forest, linear_model, preprocessing
+
+    def plane(X):
+        return X @ np.arange(1, 6) > 0.5
+
+    def scaled_logistic():
+        return preprocessing.StandardScaler() | linear_model.LogisticRegression()
+
+    learners = {
+        "stochad, Auto()": default(sa.Auto()),
+        "stochad, Halfspaces()": default(sa.Halfspaces()),
+        "River, adaptive forest": lambda seed: RiverPlayer(forest.ARFClassifier(seed=seed)),
+        "River, logistic regression": lambda seed: RiverPlayer(scaled_logistic()),
+    }
+    rounds = LONG // 2
+    game = {"inputs": sim.Gaussian(5), "space": None, "comparator": "concept"}
+    marks = np.linspace(0, rounds, 21, dtype=int)[1:]
+    result = study(learners, sim.Flatterer(plane), rounds, 4, checkpoints=marks, **game)
+    figure, (ax,) = panels(columns=1)
+    figure.set_size_inches(7, 4)
+    rate = {"sqrt(n V ln n)": lambda n: np.sqrt(n * 6 * np.log(n))}
+    sim.plot_regret(result, rate, log=False, title="Labels that turn on a sure learner", ax=ax)
+    return figure
+
+
+class RiverPlayer:
+    """It draws from the model's probabilities, which is kinder to it than its likeliest class."""
+
+    def __init__(self, model):
+        self._model = model
+
+    def policy(self, x):
+        chance = self._model.predict_proba_one(dict(enumerate(x.tolist()))).get(1, 0.5)
+        return [1 - chance, chance]
+
+    def learn(self, x, y):
+        self._model.learn_one(dict(enumerate(x.tolist())), y)
+
+
 def bisection():
     learners = {"EStochAd": default(), "online ERM": lambda seed: baselines.OnlineERM(THRESHOLDS)}
     figure, (left, right) = panels()
@@ -377,9 +418,8 @@ def surface():
 
 
 EXPERIMENTS = [
-    tracking,
     *(theorem_1, theorem_2, theorem_3, theorem_4, theorem_5, theorem_6, theorem_7),
-    *(erm, bisection, beside_baselines, dimension, surface),
+    *(defaults, erm, tracking, bisection, beside_baselines, dimension, surface),
 ]
 
 

@@ -1,11 +1,7 @@
-"""The readers beside pandas, the cost of small frames and of unlabelled rows, and memory.
-
-`--against PYTHON` also times whole commands beside the stochad of another environment.
-"""
+"""The readers beside pandas, the cost of small frames and of unlabelled rows, and memory."""
 
 import contextlib
 import io
-import os
 import subprocess
 import sys
 import tempfile
@@ -76,22 +72,6 @@ def speed(folder):
     report(PAGE, "speed", header, rows)
 
 
-def against(python, folder):
-    """A learner of one feature makes a whole command's time mostly that of reading."""
-
-    def command_seconds(interpreter, path):
-        before = sum(os.times()[2:4])
-        options = ["--space", "thresholds", "--features", "x2", "--classes", "0,1"]
-        command = [interpreter, "-m", "stochad", "run", str(path), *options]
-        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-        return sum(os.times()[2:4]) - before
-
-    for name, path, _ in files(folder):
-        pairs = [[command_seconds(one, path) for one in (sys.executable, python)] for _ in range(3)]
-        ours, theirs = np.min(pairs, axis=0)
-        print(f"{name}: {ours:.2f} s, {ours / theirs:.2f} times the other's", flush=True)
-
-
 def overheads(folder):
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.normal(size=(40_000, 10)).round(4)).add_prefix("x")
@@ -147,8 +127,6 @@ def memory(folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        if "--against" in sys.argv:
-            against(sys.argv[sys.argv.index("--against") + 1], Path(name))
         speed(Path(name))
         overheads(Path(name))
         memory(Path(name))

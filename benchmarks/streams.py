@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from harness import DATA
 
-RECORDED = pd.read_csv(DATA / "peers.csv").query("peer != 'stochad_0.1.0'")
+RECORDED = pd.read_csv(DATA / "peers.csv").query("not peer.str.startswith('stochad')")
 TASKS = dict(RECORDED.query("task != 'bandit'").groupby("stream").task.first())
 
 
