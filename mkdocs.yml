@@ -38,7 +38,9 @@ nav:
       - studies.md
       - building.md
       - theory.md
+      - proofs.md
   - Reference:
       - api.md
       - benchmarks/index.md
+      - engines.md
       - contributing.md
