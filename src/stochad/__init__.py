@@ -25,7 +25,7 @@ from stochad.spaces.monotone import Monotone
 from stochad.spaces.stumps import Stumps
 from stochad.spaces.thresholds import Thresholds
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Auto",
     "BanditEStochAd",
