@@ -11,7 +11,8 @@ from pathlib import Path
 
 
 def is_out_of_date(source: Path) -> bool:
-    output, depfile = source.with_suffix(".cpp"), source.with_suffix(".cpp.dep")
+    output = source.with_suffix(".cpp")
+    depfile = source.with_suffix(".cpp.dep")
     if not output.exists() or not depfile.exists():
         return True
     listed = [Path(word) for word in depfile.read_text().split() if word.startswith("stochad")]

@@ -15,8 +15,8 @@ cdef double LARGEST = 1e100  # of a target
 cdef double SLACK = 10       # rounds of debt at each level that never force anything
 
 
-cpdef double tolerated(Py_ssize_t levels, double rounds, double delay) noexcept nogil:
-    """The length of the vector of debts past which quantiles are forced."""
+cdef double tolerated(Py_ssize_t levels, double rounds, double delay) noexcept nogil:
+    # The length of the vector of debts past which quantiles are forced.
     return sqrt(levels) * (SLACK + sqrt(rounds * (1 + delay)))
 
 

@@ -130,9 +130,10 @@ cdef class Codes:
         cdef Py_ssize_t index, count = self.slots.size()
         self.encode(x, row)
         # A row must not be read by a mean that its own label is in.
-        for index in range(count if <size_t>(place * count) < self.past.size() else 0):
-            if is_category(x[self.slots[index].column]):
-                row[index] = self.past[place * count + index]
+        if <size_t>(place * count) < self.past.size():
+            for index in range(count):
+                if is_category(x[self.slots[index].column]):
+                    row[index] = self.past[place * count + index]
         for index in range(count):
             out[index * stride] = row[index]
 

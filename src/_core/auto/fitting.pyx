@@ -90,9 +90,10 @@ cdef double find_slopes(Fitting self, Py_ssize_t index) noexcept nogil:
         self.scale.limit = self.ensemble.kernels.target_sums(
             &self.scores[0, 0], labels, self.rows, huber if self.robust else 1e3, self.sums.data()
         )
-        for row in range(0 if self.ensemble.codes.window.weights.empty() else self.rows):
-            self.sums[row].slope *= self.weights[row]
-            self.sums[row].curvature *= self.weights[row]
+        if not self.ensemble.codes.window.weights.empty():
+            for row in range(self.rows):
+                self.sums[row].slope *= self.weights[row]
+                self.sums[row].curvature *= self.weights[row]
         return (self.scale.limit / (huber if self.robust else 1e3)) ** 2
     for row in range(self.rows):
         hits[row] = labels[row] == owner

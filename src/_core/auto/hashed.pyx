@@ -69,12 +69,17 @@ cdef class HashedModel:
         cdef double* scores = self.scores.data()
         cdef const Weight* weights
         cdef double total
+        if self.outputs <= 4:  # a sum at a time stays in a register
+            for output in range(self.outputs):
+                total = 0
+                for index in range(count):
+                    weights = self.weights + features[index].place
+                    total += features[index].value * weights[output].mean
+                scores[output] = total
+            return
         for output in range(self.outputs):
-            total = 0
-            for index in range(count if self.outputs <= 4 else 0):
-                total += features[index].value * self.weights[features[index].place + output].mean
-            scores[output] = total
-        for index in range(count if self.outputs > 4 else 0):
+            scores[output] = 0
+        for index in range(count):
             weights = self.weights + features[index].place
             for output in range(self.outputs):
                 scores[output] += features[index].value * weights[output].mean
@@ -401,7 +406,8 @@ cdef class WordModel(HashedModel):
                 tally.mark = self.calls
                 feature.value *= 1 + everywhere - rough_log(tally.rows + 1)
                 length += feature.value * feature.value
-                self.features[kept], self.spellings[kept] = feature, self.spellings[index]
+                self.features[kept] = feature
+                self.spellings[kept] = self.spellings[index]
                 kept += 1
         self.features.resize(kept)
         length = sqrt(self.prior / max(length, <float>1e-30))
@@ -430,12 +436,14 @@ cdef class WordModel(HashedModel):
         cdef float* scales = sums + outputs
         cdef double unit = 1 / sqrt(self.prior)
         for label in range(outputs):
-            sums[label], scales[label] = 0, unit / shares[label]
-        for index in range(<Py_ssize_t>self.features.size() if self.weights else 0):
-            weights = self.weights + self.features[index].place
-            value = fabs(self.features[index].value)
-            for label in range(outputs):
-                sums[label] += value * rough_log(weights[label].count * scales[label] + smoothing)
+            sums[label] = 0
+            scales[label] = unit / shares[label]
+        if self.weights != NULL:
+            for index in range(<Py_ssize_t>self.features.size()):
+                weights = self.weights + self.features[index].place
+                value = fabs(self.features[index].value)
+                for label in range(outputs):
+                    sums[label] += value * rough_log(weights[label].count * scales[label] + smoothing)
         for label in range(outputs):
             evidence[label] = unit * sums[label]
 
@@ -500,9 +508,10 @@ cdef class WordModel(HashedModel):
         if len(names) not in (0, NAMES) or (names[:, 0] > self.mask).any():
             raise ValueError("the saved names do not fit the learner")
         names[:, 2:] %= 0x110000
-        for index in range(len(names) if len(used) else 0):
-            if self.tallies[names[index, 0] >> 2].rows < SHARED_ROWS:
-                names[index, 2:] = 0
+        if len(used):
+            for index in range(len(names)):
+                if self.tallies[names[index, 0] >> 2].rows < SHARED_ROWS:
+                    names[index, 2:] = 0
         self.names.resize(len(names))
         if len(names):
             memcpy(self.names.data(), <void*><size_t>names.ctypes.data, NAMES * sizeof(Name))

@@ -49,7 +49,8 @@ cdef void measure(const double* cells, double* centre, double* scale) noexcept n
     reach = distances[count * 7 // 8]
     for index in range(count):
         shift += min(max(values[index] - median, -reach), reach) / count
-    centre[0], scale[0] = median + shift, reach / 1.5  # 7/8 of a normal lies within 1.5 deviations
+    centre[0] = median + shift
+    scale[0] = reach / 1.5  # 7/8 of a normal lies within 1.5 deviations
 
 
 cdef void carry_over(
@@ -99,9 +100,10 @@ cdef void widen(LinearModel self, Py_ssize_t start) noexcept nogil:
         for other in range(size):
             recipes[entry][other] *= share
         changes = 0  # a column with few values may match others in the sample by chance
-        for row in range(1, SAMPLE if column >= 0 else 0):
-            changes += self.sample[column, row] > self.sample[column, row - 1]
-            changes += self.sample[column, row] < self.sample[column, row - 1]
+        if column >= 0:
+            for row in range(1, SAMPLE):
+                changes += self.sample[column, row] > self.sample[column, row - 1]
+                changes += self.sample[column, row] < self.sample[column, row - 1]
         if changes < 0.9 * SAMPLE or self.widened[column] == 2:
             continue
         if share and length < self.params.thin_direction * sqrt(whole):
@@ -220,8 +222,9 @@ cdef class LinearModel:
             )
         for output in range(self.outputs):
             scores[output] = dot(&self.weights[output, 0], &self.inputs[0], size)
-            for index in range(self.active if hashed else 0):
-                scores[output] += self.slot_weights[output * SLOTS + self.slots[index]]
+            if hashed:
+                for index in range(self.active):
+                    scores[output] += self.slot_weights[output * SLOTS + self.slots[index]]
         for index in range(self.active):
             self.variance += (
                 self.slot_variances[self.slots[index]] if hashed else self.params.slot_prior

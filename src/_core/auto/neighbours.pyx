@@ -41,6 +41,7 @@ cdef int shortlist(Neighbours self) except -1 nogil:
     cdef int32_t slot
     for index in range(count):
         slot = candidates[index]
+        # One integer sorts by both: the trees that did not offer it, then the slot in 22 bits.
         candidates[index] = (255 - self.meetings[slot]) << 22 | slot
         self.meetings[slot] = 0
     cdef Py_ssize_t kept = min(
@@ -148,8 +149,9 @@ cdef class Neighbours(Source):
             weight = exp(max(weight, -30.0)) * self.forest.window.values[slot]
             self.shares[self.forest.window.labels[slot]] += weight
             total += weight
-        for index in range(<Py_ssize_t>self.shares.size() if total > 0 else 0):
-            self.shares[index] /= total
+        if total > 0:
+            for index in range(<Py_ssize_t>self.shares.size()):
+                self.shares[index] /= total
         return total > 0
 
     cdef int learn(self, const double* x, const Lesson* lesson) except -1 nogil:

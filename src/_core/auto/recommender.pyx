@@ -172,13 +172,14 @@ cdef class RewardModel:
             scores[model] = self.offset
         self.variance = self.id_prior
         self.is_tried = False
-        for index in range(<Py_ssize_t>self.table.features.size() if self.table.weights else 0):
-            weights = self.table.weights + features[index].place
-            for model in range(0 if index < self.shared else FULL, MODELS):
-                scores[model] += features[index].value * weights[model].mean
-            if index == 0:
-                self.variance *= 1 - weights[FULL].settled
-                self.is_tried = weights[0].count > 0
+        if self.table.weights != NULL:
+            for index in range(<Py_ssize_t>self.table.features.size()):
+                weights = self.table.weights + features[index].place
+                for model in range(0 if index < self.shared else FULL, MODELS):
+                    scores[model] += features[index].value * weights[model].mean
+                if index == 0:
+                    self.variance *= 1 - weights[FULL].settled
+                    self.is_tried = weights[0].count > 0
         for model in range(MODELS):
             scores[model] = 1 / (1 + exp(-min(max(scores[model], -20), 20)))
             chance += self.trust[model] * scores[model]
@@ -208,12 +209,13 @@ cdef class RewardModel:
         cdef vector[double] effects = vector[double](size)
         cdef Py_ssize_t position, model
         cdef const Weight* weights
-        for position in range(1, size if self.table.weights else 0):
-            self.table.features.clear()
-            self.table.add(scramble(POSITION + position), 1)
-            weights = self.table.weights + self.table.features[0].place
-            for model in range(MODELS):
-                effects[position] += self.trust[model] * weights[model].mean
+        if self.table.weights != NULL:
+            for position in range(1, size):
+                self.table.features.clear()
+                self.table.add(scramble(POSITION + position), 1)
+                weights = self.table.weights + self.table.features[0].place
+                for model in range(MODELS):
+                    effects[position] += self.trust[model] * weights[model].mean
         return effects
 
     def compare(self, double own, double logged):

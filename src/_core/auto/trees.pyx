@@ -258,6 +258,7 @@ cdef bint cut_plane(Splitter self, int32_t first, int32_t second, Split* split) 
     cdef Py_ssize_t row, chosen = below(self, self.size), rival = draw_rival(self, chosen)
     cdef const double* origin = self.rows[chosen]
     cdef double u, v, t, keep, slope, level, u_unit = 0, v_unit = 0
+    # Sums over the rows: u and v are the two columns, and t the target. `uv` is that of u * v.
     cdef double n = 0, su = 0, sv = 0, st = 0, uu = 0, uv = 0, vv = 0, ut = 0, vt = 0
     for row in range(self.size):
         u_unit = max(u_unit, fabs(self.rows[row][first] - origin[first]))
@@ -277,15 +278,15 @@ cdef bint cut_plane(Splitter self, int32_t first, int32_t second, Split* split) 
             t = self.targets[row]
         u = keep * u
         v = keep * v
-        n = n + keep
-        su = su + u
-        sv = sv + v
-        st = st + t
-        uu = uu + u * u
-        uv = uv + u * v
-        vv = vv + v * v
-        ut = ut + u * t
-        vt = vt + v * t
+        n += keep
+        su += u
+        sv += v
+        st += t
+        uu += u * u
+        uv += u * v
+        vv += v * v
+        ut += u * t
+        vt += v * t
     cdef double ridge = self.params.split_ridge
     uu = ridge * (n * uu - su * su)
     uv = n * uv - su * sv
@@ -361,15 +362,16 @@ cdef class Splitter:
                     best[0] = split
         if most < 0:
             return False
-        for _ in range(<Py_ssize_t>(effort * self.params.oblique_cuts) if width > 1 else 0):
-            other = draw_column(self)
-            if other == best.first:
-                other = <int32_t>((other + 1 + below(self, width - 1)) % width)
-            if cut_plane(self, best.first, other, &split):
-                score = gain(self, &split)
-                if score >= most:
-                    most = score
-                    best[0] = split
+        if width > 1:
+            for _ in range(<Py_ssize_t>(effort * self.params.oblique_cuts)):
+                other = draw_column(self)
+                if other == best.first:
+                    other = <int32_t>((other + 1 + below(self, width - 1)) % width)
+                if cut_plane(self, best.first, other, &split):
+                    score = gain(self, &split)
+                    if score >= most:
+                        most = score
+                        best[0] = split
         if credit and most * self.size > self.params.significance * self.impurity:
             self.importance[best.first] += count * most / self.impurity
             self.importance[best.second] += self.params.second_credit * count * most / self.impurity

@@ -304,7 +304,8 @@ cdef class ModelLane(Lane):
         if not len(policy) == len(forecast) == self.outputs:
             raise ValueError("the advice does not fit the lane")
         for output in range(self.outputs):
-            out[output], self.probabilities[output] = policy[output], forecast[output]
+            out[output] = policy[output]
+            self.probabilities[output] = forecast[output]
         return 0
 
     cdef int forecast(self, double* out) except -1 nogil:

@@ -120,7 +120,8 @@ cdef class StumpTally(Tally):
                 split(self, column, stretch, value)
                 stretch += self.edges[column][stretch + 1] <= value
                 bucket = &self.buckets[column][self.open[column][stretch] * (SUMS + sums)]
-            bucket[LOW], bucket[HIGH] = min(bucket[LOW], value), max(bucket[HIGH], value)
+            bucket[LOW] = min(bucket[LOW], value)
+            bucket[HIGH] = max(bucket[HIGH], value)
             bucket[ROWS] += 1
             for output in range(sums):
                 bucket[SUMS + output] += excess[output]
@@ -131,10 +132,11 @@ cdef class StumpTally(Tally):
 
     def grow(self, Py_ssize_t width, Py_ssize_t outputs):
         cdef Py_ssize_t column
-        for column in range(self.width if outputs > self.outputs else 0):
-            table = self.table(column)
-            added = table[:, [SUMS] * (outputs - self.outputs)]
-            load_doubles(self.buckets[column], np.hstack([table, added]))
+        if outputs > self.outputs:
+            for column in range(self.width):
+                table = self.table(column)
+                added = table[:, [SUMS] * (outputs - self.outputs)]
+                load_doubles(self.buckets[column], np.hstack([table, added]))
         super().grow(width, outputs)
         blank = np.r_[-np.inf if self.rounds else np.inf, -np.inf, self.rounds, self.total].tolist()
         self.buckets.resize(width, blank)

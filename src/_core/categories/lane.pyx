@@ -127,16 +127,17 @@ cdef class CategoryLane(Lane):
 
     cdef int watch_new_columns(self, const double* x) except -1 nogil:
         cdef Py_ssize_t column, places
-        for column in range(self.width if self.columns.size() < COLUMNS else 0):
-            if self.watched[column]:
-                continue
-            places = COLUMNS if is_category(x[column]) else NUMBER_COLUMNS
-            if <Py_ssize_t>self.columns.size() < places and names_a_category(x[column]):
-                self.watched[column] = True
-                self.columns.push_back(<int32_t>column)
-                self.counts.push_back(0)
-                with gil:
-                    self.grow(self.width, self.outputs)
+        if self.columns.size() < COLUMNS:
+            for column in range(self.width):
+                if self.watched[column]:
+                    continue
+                places = COLUMNS if is_category(x[column]) else NUMBER_COLUMNS
+                if <Py_ssize_t>self.columns.size() < places and names_a_category(x[column]):
+                    self.watched[column] = True
+                    self.columns.push_back(<int32_t>column)
+                    self.counts.push_back(0)
+                    with gil:
+                        self.grow(self.width, self.outputs)
         return 0
 
     def grow(self, Py_ssize_t width, Py_ssize_t outputs):

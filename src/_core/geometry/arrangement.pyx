@@ -282,8 +282,8 @@ cdef inline void sift(
             cell.crossing[crossing] = entry
             crossing += lowest[i] <= 0
             above += walk.weights[entry >> 1] * (entry & (lowest[i] > 0))
-        entries = entries + size
-        count = count - size
+        entries += size
+        count -= size
     cell.above = above
     cell.crossing_count = crossing
     cell.floor = 0

@@ -227,7 +227,8 @@ cdef inline bint nudge(
 
     cdef double* through = direction + rank
     for j in range(1, rank):
-        through[j], heights[chosen[j]] = heights[chosen[j]], slopes[chosen[j]]
+        through[j] = heights[chosen[j]]
+        heights[chosen[j]] = slopes[chosen[j]]
     for i in range(rows):
         approach = max(approach, -slopes[i] / heights[i])
     for j in range(1, rank):

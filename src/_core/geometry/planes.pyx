@@ -26,7 +26,7 @@ def keep_new(double[:, ::1] planes, const uint64_t[::1] sums, uint64_t total, ui
             probes = 0
             while seen[slot] != 0 and seen[slot] != name and probes <= mask:
                 slot = (slot + 1) & mask
-                probes = probes + 1
+                probes += 1
             if name != 0 and seen[slot] != name:
                 seen[slot] = name
                 fresh[index] = True

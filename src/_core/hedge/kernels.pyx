@@ -154,7 +154,8 @@ cdef class HedgeKernel:
         barred = np.where(shares > 0, 0.0, np.inf)
         self.current = shares if share else barred
         self.skipped = max(0, (experts - 1) // BLOCK - 1) * BLOCK if self.uniform else 0
-        self.prior, self.barred = shares[self.skipped:].copy(), barred[self.skipped:].copy()
+        self.prior = shares[self.skipped:].copy()
+        self.barred = barred[self.skipped:].copy()
         self.spare = np.array(self.current)
         self.work = np.zeros(min(padded, BLOCK))
         self.block_least, self.block_total, self.block_factor = np.zeros((3, padded // BLOCK + 1))
@@ -294,7 +295,7 @@ cdef class HedgeKernel:
                 total += change * lost
             before = after
             least[0] = lowest
-            done = done + rounds
+            done += rounds
         return done
 
     cdef inline double rate(self, double gap) noexcept nogil:
@@ -493,14 +494,16 @@ cdef class HedgeReplicates:
                 paid += weights[expert] * flat[expert]
                 totals[expert] += flat[expert]
             expected[replicate] = paid
-        for replicate in range(0 if self.fixed_eta else self.replicates):
-            leasts.push_back(0 if self.share else self.leasts[replicate])
-            masses.push_back(2.0 ** 600 if self.share else self.masses[replicate])
+        if not self.fixed_eta:
+            for replicate in range(self.replicates):
+                leasts.push_back(0 if self.share else self.leasts[replicate])
+                masses.push_back(2.0 ** 600 if self.share else self.masses[replicate])
         self.weigh(flat if self.share else totals)
-        for replicate in range(0 if self.fixed_eta else self.replicates):
-            paid = expected[replicate] - (self.leasts[replicate] - leasts[replicate])
-            paid += log_ratio(self.masses[replicate], masses[replicate]) / self.rate(replicate)
-            self.gaps[replicate] += max(0.0, paid)
+        if not self.fixed_eta:
+            for replicate in range(self.replicates):
+                paid = expected[replicate] - (self.leasts[replicate] - leasts[replicate])
+                paid += log_ratio(self.masses[replicate], masses[replicate]) / self.rate(replicate)
+                self.gaps[replicate] += max(0.0, paid)
         if not self.fixed_eta and not self.share:
             self.weigh(totals)
         self.rounds += 1
@@ -624,7 +627,8 @@ cdef class Exp4Kernel:
                     unsound = row
                     break
                 action = pick(policy, self.actions, keyed_uniform(self.key, self.rounds + row, 0))
-                chosen[row], probabilities[row] = action, policy[action]
+                chosen[row] = action
+                probabilities[row] = policy[action]
                 paid[row] = loss[action]
                 expected[row] = mean
                 least = self.charge(

@@ -95,8 +95,10 @@ def search(
     cdef double held_loss = least
     cdef vector[double] held = pool.means
     cdef vector[Py_ssize_t] missed, held_missed
+    if count == 0:
+        return least
     best = pool.state()
-    for start in range(starts if count else 0):
+    for start in range(starts):
         with nogil:
             forced = -1
             if held_missed.empty() or keyed_uniform(~key, start, 1) < FRESH_SHARE:

@@ -47,10 +47,12 @@ cdef int weigh_many(CoolingPool self) except -1 nogil:
     for output in range(self.outputs):
         masses[output] = contest(self, output, rivals[0]).margin > -HOPELESS
     for output in range(self.outputs):
+        if not masses[output]:
+            continue
         rank = 0
         while rank < count and rivals[rank] != output:
             rank += 1
-        for place in range(rank if masses[output] else 0):
+        for place in range(rank):
             if not masses[rivals[place]]:
                 continue
             pair = contest(self, output, rivals[place])

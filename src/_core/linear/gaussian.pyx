@@ -225,8 +225,9 @@ cdef class GaussianPool(Pool):
         cdef Py_ssize_t index
         self.scored = False
         self.steps += 1
-        for index in range(self.models if self.drift else 0):
-            widen(self, index, self.drift, 1)
+        if self.drift:
+            for index in range(self.models):
+                widen(self, index, self.drift, 1)
         if self.steps % RESCALE_PERIOD == 0 and not self.regresses:
             self.rescale()
 

@@ -193,10 +193,11 @@ cdef class HalfHinge(Lane):
         for model in range(models):
             length += step[model] * step[model]
         self.squares += length
-        for index in range(self.features.active if length else 0):
-            weights = &self.weights[self.features.places[index] * models]
-            for model in range(models):
-                weights[model] += step[model] * self.features.values[index]
+        if length:
+            for index in range(self.features.active):
+                weights = &self.weights[self.features.places[index] * models]
+                for model in range(models):
+                    weights[model] += step[model] * self.features.values[index]
         return 0
 
     def state(self):

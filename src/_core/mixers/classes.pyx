@@ -147,8 +147,9 @@ cdef class ClassMixer(Mixer):
         cdef Py_ssize_t lane, output, label = label_of(feedback, self.outputs)
         for lane in range(self.count):
             self.losses[lane] = 0
-            for output in range(0 if self.resting[lane] else self.outputs):
-                self.losses[lane] += self.advice[lane, output] * feedback.loss[output]
+            if not self.resting[lane]:
+                for output in range(self.outputs):
+                    self.losses[lane] += self.advice[lane, output] * feedback.loss[output]
         self.update_lanes(x, feedback)
         self.charge()
         self.redundancy = feedback.redundancy

@@ -130,8 +130,9 @@ cdef class Mixer(Lane):
                 self.asleep[lane] = isnan(self.advice[lane, 0])
                 has_sleepers |= self.asleep[lane]
         for lane in range(self.count):
-            for output in range(self.outputs if self.resting[lane] else 0):
-                self.advice[lane, output] = self.advice[STAND_IN, output]
+            if self.resting[lane]:
+                for output in range(self.outputs):
+                    self.advice[lane, output] = self.advice[STAND_IN, output]
         if has_sleepers:
             self.stand_in_for_sleepers()
         for output in range(self.outputs):

@@ -207,5 +207,5 @@ def best_pieces(const double[:, ::1] losses, Py_ssize_t most_cuts):
         starts.append(last_start[cuts, cell])
         labels.append(last_class[cuts, cell])
         cell = last_start[cuts, cell] - 1
-        cuts = cuts - 1
+        cuts -= 1
     return best, starts[::-1], labels[::-1]

@@ -63,6 +63,6 @@ cdef class CutTree(CutForest):
 
     cdef double least_constant(self) noexcept nogil
 
-    # The least_allowed loss of the ways that are allowed.
+    # The least loss of the ways that are allowed.
     cdef inline double least_allowed(self, Ways losses) noexcept nogil:
         return losses.forward if self.oriented else min(losses.forward, losses.backward)

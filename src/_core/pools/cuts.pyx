@@ -48,7 +48,8 @@ cdef void remake(
         if level:
             source = tree + layout.offsets[level - 1] + first + child
             for way in range(2):
-                losses[child][way], totals[child][way] = source.anchors[way], source.totals[way]
+                losses[child][way] = source.anchors[way]
+                totals[child][way] = source.totals[way]
                 node.weights[child][way] = source.sums[way]
         else:
             cell = &pool.losses[pool.starts[column] + column + first + child, 0]

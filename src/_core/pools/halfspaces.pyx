@@ -51,7 +51,8 @@ cdef class HalfspacePool(Pool):
         self.scale = self.centre + self.width
         self.seen = self.scale + self.width
         for column in range(self.width):
-            self.centre[column], self.scale[column] = grid.centre[column], grid.scale[column]
+            self.centre[column] = grid.centre[column]
+            self.scale[column] = grid.scale[column]
         self.constant_losses = <double*> allocate(self.memory, 2 * self.outputs, sizeof(double))
         self.constant_weights = self.constant_losses + self.outputs
         self.unit_factor = exp(-eta)

@@ -234,17 +234,18 @@ cdef inline void product(
                             + changes - early
                         )
                         least = min(least, head.least + tail.least)
-                for early in range(changes + 1 if least < INFINITY else 0):
-                    for middle in range(ends):
-                        head = left + (before * degrees + early) * ends + middle
-                        tail = right + end + ends * (
-                            (before ^ (early & 1) if ends == 1 else middle) * degrees
-                            + changes - early
-                        )
-                        count += (
-                            head.count * tail.count
-                            * decay(&pool.rate, head.least + tail.least - least)
-                        )
+                if least < INFINITY:
+                    for early in range(changes + 1):
+                        for middle in range(ends):
+                            head = left + (before * degrees + early) * ends + middle
+                            tail = right + end + ends * (
+                                (before ^ (early & 1) if ends == 1 else middle) * degrees
+                                + changes - early
+                            )
+                            count += (
+                                head.count * tail.count
+                                * decay(&pool.rate, head.least + tail.least - least)
+                            )
                 out.least = least
                 out.count = count
                 out += 1

@@ -82,7 +82,7 @@ class Baseline(ABC):
         return values
 
     def _advance(self, row: Floats) -> None:
-        self.rounds = self.rounds + 1
+        self.rounds += 1
         self._draws = 0
         self._width = len(row)
 

@@ -53,7 +53,7 @@ class Plan:
         for length in self.first_epochs if self.first_rows is None else [len(self.first_rows)]:
             if end <= played:
                 start = end
-                end = end + length
+                end += length
         while end <= played:
             start = end
             end = end + math.ceil((self.growth - 1) * (end + self.head_start)) + 1

@@ -3,8 +3,6 @@ from typing import final
 
 from stochad._base.types import State
 
-def tolerated(levels: int, rounds: float, delay: float) -> float: ...
-
 @final
 class Bands:
     def __init__(

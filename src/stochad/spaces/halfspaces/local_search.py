@@ -23,7 +23,8 @@ def good_plane(rows: Floats, costs: Floats) -> Floats:
     """A normal v with little total cost on the `rows`, of length 1, that have rows @ v <= 0."""
     rng = np.random.default_rng(0)
     most = max(2 * rows.shape[1], MOST_WORK // (20 * rows.shape[1] ** 2))
-    rows, costs = rows[:most], costs[:most] / costs.max()  # the caller has shuffled them
+    rows = rows[:most]  # the caller has shuffled them
+    costs = costs[:most] / costs.max()
     variances, axes = np.linalg.eigh(rows.T @ rows / len(rows))
     used = variances > 1e-14 * variances[-1]
     whitening = axes[:, used] / np.sqrt(variances[used])

@@ -92,7 +92,8 @@ def _merged(rows: Floats, losses: Floats) -> tuple[Floats, Floats]:
 
 def _search(rows: Floats, losses: Floats, quickly: bool) -> tuple[Halfspace, float]:
     """The best halfspace found, and how much better another might be."""
-    (count, width), totals = rows.shape, losses.sum(axis=0)
+    count, width = rows.shape
+    totals = losses.sum(axis=0)
     constant = int(totals.argmin())
     best = Halfspace(np.zeros(width), np.ones(width), np.zeros(width + 1), constant, constant)
     least = float(totals[constant])
