@@ -16,6 +16,13 @@ file(GLOB_RECURSE declarations CONFIGURE_DEPENDS RELATIVE "${core}" "${core}/*.p
 # has not changed keeps its time, so a rebuild compiles only what depends on an edit.
 set(staged "${CMAKE_CURRENT_BINARY_DIR}/stochad/_core")
 file(CONFIGURE OUTPUT "${staged}/../__init__.pxd" CONTENT "")
+# A declaration that has been deleted would still bind its module.
+file(GLOB_RECURSE stale RELATIVE "${staged}" "${staged}/*.pxd")
+list(FILTER stale EXCLUDE REGEX "__init__")
+list(REMOVE_ITEM stale ${declarations})
+foreach(source IN LISTS stale)
+  file(REMOVE "${staged}/${source}")
+endforeach()
 foreach(source IN LISTS modules declarations)
   cmake_path(GET source PARENT_PATH folder)
   file(CONFIGURE OUTPUT "${staged}/${folder}/__init__.pxd" CONTENT "")

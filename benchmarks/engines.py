@@ -23,8 +23,8 @@ from halfspace_streams import (
 from harness import main, report, seconds
 
 import stochad as sa
+from stochad._core.pools.halfspace_dense import DensePool
 from stochad._core.pools.halfspace_tree import TreePool
-from stochad._core.pools.halfspaces import DensePool
 
 table = partial(report, "benchmarks/engines.md")
 cpu_seconds = partial(seconds, clock=time.process_time)

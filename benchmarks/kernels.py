@@ -8,7 +8,7 @@ from harness import report, seconds
 from threadpoolctl import threadpool_limits
 
 import stochad as sa
-from stochad._core.hedge.kernels import HedgeKernel
+from stochad._core.hedge.hedge import HedgeKernel
 
 ETA, ACTIONS = 0.05, 4
 SIZES = [(10, 10_000), (1_000, 2_000), (1_000_000, 12)]  # experts and rounds

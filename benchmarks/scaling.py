@@ -18,8 +18,8 @@ from halfspace_streams import (
 from harness import DOCS, WRITE, report
 
 import stochad as sa
+from stochad._core.pools.halfspace_dense import DensePool
 from stochad._core.pools.halfspace_tree import TreePool
-from stochad._core.pools.halfspaces import DensePool
 
 PAGE = "benchmarks/scaling.md"
 ROUNDS = [100, 300, 1000, 3000, 10_000, 30_000, 100_000, 300_000, 1_000_000]

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from halfspace_streams import NumpyPool, chances, grid_of, stream
 
+from stochad._core.pools.halfspace_dense import DensePool
 from stochad._core.pools.halfspace_tree import TreePool
-from stochad._core.pools.halfspaces import DensePool
 
 ENGINES = {
     "numpy": NumpyPool,

@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stochad as sa
-from stochad._core.pools.cuts import CutScan, CutTree
+from stochad._core.pools.cut_scan import CutScan
+from stochad._core.pools.cuts import CutTree
 from stochad._core.pools.intervals import IntervalTree
 
 # The space, features, classes and grid rows, and the engine that they must choose.

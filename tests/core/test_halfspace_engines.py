@@ -17,8 +17,8 @@ from reference.halfspace_engines import (
 )
 
 import stochad as sa
+from stochad._core.pools.halfspace_dense import DensePool
 from stochad._core.pools.halfspace_tree import TreePool
-from stochad._core.pools.halfspaces import DensePool
 from stochad.spaces.halfspaces.grid import HalfspaceGrid
 
 ENGINES = pytest.mark.parametrize("engine", [DensePool, TreePool])

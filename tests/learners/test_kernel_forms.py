@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stochad as sa
-from stochad._core.hedge.kernels import Exp4Kernel, HedgeKernel
+from stochad._core.hedge.exp4 import Exp4Kernel
+from stochad._core.hedge.hedge import HedgeKernel
 
 seeds = st.integers(0, 2**32)
 

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stochad as sa
-from stochad._core.hedge.kernels import Exp4Kernel, HedgeKernel
+from stochad._core.hedge.exp4 import Exp4Kernel
+from stochad._core.hedge.hedge import HedgeKernel
 
 TRACE = [(0, 1, 1), (1, 0, 1), (0, 1, 0), (0, 0, 1), (1, 0, 0)]
 SIZES = st.sampled_from([1, 2, 3, 4, 5, 10, 129, 1024, 1027, 2500])

@@ -6,7 +6,7 @@ cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t
 from libcpp.vector cimport vector
 
-from stochad._core.auto.trees cimport Window
+from stochad._core.auto.window cimport Window
 
 cdef enum:
     MOST_SLOTS = 64

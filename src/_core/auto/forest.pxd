@@ -4,7 +4,9 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libcpp.vector cimport vector
 
 from stochad._core.auto.parameters cimport Parameters
-from stochad._core.auto.trees cimport DEEPEST, Splitter, Window
+from stochad._core.auto.splitter cimport Splitter
+from stochad._core.auto.trees cimport DEEPEST
+from stochad._core.auto.window cimport Window
 
 cdef enum:
     MOST_TREES = 128

@@ -4,7 +4,9 @@ cimport cython
 from libc.math cimport fabs, sqrt
 
 from stochad._core.auto.parameters cimport as_struct
-from stochad._core.auto.trees cimport Node, Tree, goes_right, padded_size
+from stochad._core.auto.splitter cimport goes_right
+from stochad._core.auto.trees cimport Node, Tree
+from stochad._core.auto.window cimport padded_size
 from stochad._core.base.arrays cimport doubles, load_doubles
 from stochad._core.base.prefetch cimport prefetch
 from stochad._core.base.random cimport scramble

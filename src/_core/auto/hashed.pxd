@@ -1,9 +1,7 @@
-cimport cython
-from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
+from libc.stdint cimport uint32_t, uint64_t
 from libcpp.vector cimport vector
 
 from stochad._core.auto.parameters cimport Parameters
-from stochad._core.base.extras cimport ExtrasCursor
 
 
 cdef struct Weight:
@@ -46,56 +44,3 @@ cdef class HashedModel:
         self, const double* x, const double* target, double weight
     ) except -1 nogil
     cdef int learn_error(self, const double* x, double error, double weight) except -1 nogil
-
-
-cdef enum:
-    VOTES = 5  # a cut is the median of the first values to reach it
-
-
-cdef struct Cut:
-    double value
-    int32_t votes  # the values so far, up to VOTES; then more for the first few that equal it
-    int32_t spare
-
-
-@cython.final
-cdef class AdditiveModel(HashedModel):
-    cdef Py_ssize_t width, levels
-    cdef double crowd          # scales every feature
-    cdef vector[Cut] cuts      # for each column, a binary tree in the order of a heap
-    cdef vector[double] early  # for each cut, VOTES - 1 values that wait
-    cdef vector[int32_t] reached  # for each column, the cut that took the last row's vote, or -1
-
-
-cdef struct Tally:
-    float rows     # those that had a word of this place
-    uint32_t mark  # the last call that met it
-
-
-cdef struct Name:
-    uint32_t place
-    float strength
-    uint32_t letters[14]  # 0 after the end
-
-
-cdef struct Spelling:
-    const void* text
-    int32_t start, stop
-
-
-@cython.final
-cdef class WordModel(HashedModel):
-    cdef ExtrasCursor cursor
-    cdef double prior  # the variance of a score at first
-    cdef double rows
-    cdef uint32_t calls
-    cdef vector[Tally] tallies
-    cdef vector[Spelling] spellings  # one a feature
-    cdef vector[Name] names          # of some strong features, for `describe`
-    cdef vector[float] sums          # scratch
-
-    # After `predict`: each class's evidence from the counts, given the classes' shares of the rows.
-    cdef void weigh_counts(self, const double* shares, double* evidence) noexcept nogil
-
-    # After `learn_classes`.
-    cdef void count(self, Py_ssize_t label, double weight) noexcept nogil

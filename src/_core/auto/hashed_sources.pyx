@@ -2,8 +2,10 @@
 
 cimport cython
 
-from stochad._core.auto.hashed cimport AdditiveModel, HashedModel, WordModel
+from stochad._core.auto.additive cimport AdditiveModel
+from stochad._core.auto.hashed cimport HashedModel
 from stochad._core.auto.source cimport Lesson, Scene, Source
+from stochad._core.auto.words cimport WordModel
 
 import numpy as np
 

@@ -8,8 +8,8 @@ cimport cython
 from libc.stdint cimport int64_t
 from libcpp.vector cimport vector
 
+from stochad._core.auto.additive cimport AdditiveModel
 from stochad._core.auto.forest cimport Forest
-from stochad._core.auto.hashed cimport AdditiveModel
 from stochad._core.auto.residuals cimport Atom, Histogram
 from stochad._core.auto.source cimport Miss, Scene
 from stochad._core.base.lane cimport Lane

@@ -1,5 +1,6 @@
 from stochad._core.pools.cells cimport CellPool
 
+
 cdef enum:
     FAN_BITS = 3
     FAN = 8

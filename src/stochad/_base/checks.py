@@ -2,12 +2,9 @@
 
 import math
 import numbers
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-
-from stochad._base.types import Floats
 
 
 class RowError(ValueError):
@@ -63,62 +60,6 @@ def number_range(name: str, value: Any) -> tuple[float, float]:
     if not 0 < high - low < math.inf:
         raise ValueError(f"{name} must have low < high and a finite span, not {value!r}")
     return low, high
-
-
-def number_table(name: str, values: Any, width: int | None = None, entry: str = "column") -> Floats:
-    """`values` as a C-ordered table of finite doubles. A flat sequence is one column."""
-    if isinstance(values, Mapping):
-        raise ValueError(f"{name} must be a table of numbers in order, not a dict")
-    values = masked_as_nan(values)
-    try:
-        table = np.asarray(values)
-    except ValueError:
-        table = _table_by_rows(name, values, width, entry)
-    if table.ndim not in (1, 2):
-        raise ValueError(f"{name} must be a table with one row a round, not of shape {table.shape}")
-    if table.dtype.kind not in "biuf":
-        table = _table_by_rows(name, values if isinstance(values, list) else table, width, entry)
-    if table.ndim == 1:
-        table = table.reshape(-1, 1 if len(table) else width or 1)
-    if table.shape[1] == 0 or width not in (None, table.shape[1]):
-        raise RowError(0, wrong_width(name, table.shape[1], width, entry))
-    table = np.require(table, np.float64, ["C", "A"])
-    finite = np.isfinite(table)
-    if not finite.all():
-        row, column = divmod(int(finite.argmin()), table.shape[1])
-        raise RowError(row, f"{entry} {column} of {name} is {not_finite(table[row, column])}")
-    return table
-
-
-def masked_as_nan(values: Any) -> Any:
-    """NumPy would otherwise read the numbers under a mask as if they were there."""
-    if np.ma.isMaskedArray(values) and values.dtype.kind in "biuf":
-        return np.ma.filled(values.astype(np.float64), np.nan)
-    return values
-
-
-def wrong_width(name: str, found: int, width: int | None, entry: str = "column") -> str:
-    return f"{name} has width {found}; expected {width or 'at least 1'} {entry}(s)"
-
-
-def not_finite(value: float) -> str:
-    return f"{'NaN' if math.isnan(value) else 'infinite'}; it must be a finite number"
-
-
-def _table_by_rows(name: str, rows: Any, width: int | None, entry: str) -> Floats:
-    """The slow path, which finds the row that NumPy cannot read."""
-    table = []
-    for index, row in enumerate(rows):
-        cells = list(row) if isinstance(row, list | tuple | np.ndarray) else [row]
-        width = len(cells) if width is None else width
-        if len(cells) != width:
-            raise RowError(index, wrong_width(name, len(cells), width, entry))
-        numbers_read = [as_number(cell) for cell in cells]
-        if None in numbers_read:
-            column = numbers_read.index(None)
-            raise RowError(index, f"{entry} {column} of {name} is {cells[column]!r}, not a number")
-        table.append(numbers_read)
-    return np.array(table, dtype=np.float64)
 
 
 def as_number(cell: Any) -> float | None:

@@ -7,6 +7,7 @@ MOST_COLUMNS = 10_000
 MOST_DEPTH = 20  # of objects nested in each other
 MAX_ETA = 1e100
 MAX_EXPERTS = 2**30
+MAX_TABLE_EXPERTS = 2**28  # of a bare kernel
 MOST_ROUNDS = 2**60
 MOST_REPORTED = 2**13  # the latest rounds that a report can cover
 

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from stochad._base.checks import RowError, number_table
+from stochad._base.arrays import number_table
+from stochad._base.checks import RowError
 from stochad._base.seeds import Seed, key_from
 from stochad._base.types import Floats
 from stochad.data.labels import Labels

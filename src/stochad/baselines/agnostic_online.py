@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from stochad._base.checks import RowError, number_table, whole_number
+from stochad._base.arrays import number_table
+from stochad._base.checks import RowError, whole_number
 from stochad._base.seeds import Seed
 from stochad._base.types import Floats
 from stochad.baselines._hypotheses import checked_space

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from stochad._base.checks import number_table
+from stochad._base.arrays import number_table
 from stochad._base.seeds import Seed
 from stochad.baselines.erm import OnlineERM
 from stochad.spaces.base import first_occurrences

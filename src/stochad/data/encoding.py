@@ -12,8 +12,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from stochad._base.arrays import wrong_width
 from stochad._base.cells import parts_of
-from stochad._base.checks import RowError, wrong_width
+from stochad._base.checks import RowError
 from stochad._base.limits import MOST_DEPTH, MOST_ENTRIES
 from stochad._base.types import Floats, Indices
 from stochad._core.base.extras import Extras

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from stochad._base.checks import RowError, as_number, number_range, number_table
+from stochad._base.arrays import number_table
+from stochad._base.checks import RowError, as_number, number_range
 from stochad._base.types import Floats
 
 

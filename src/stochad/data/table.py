@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from stochad._base.checks import RowError, wrong_width
+from stochad._base.arrays import wrong_width
+from stochad._base.checks import RowError
 from stochad._base.limits import MOST_ENTRIES
 from stochad._base.types import Indices
 from stochad.data import frames

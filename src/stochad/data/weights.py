@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from stochad._base.checks import RowError, as_number, number_table
+from stochad._base.arrays import number_table
+from stochad._base.checks import RowError, as_number
 from stochad._base.types import Floats
 
 LARGEST_WEIGHT = 1e100  # so that no sum of them overflows

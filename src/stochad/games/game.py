@@ -7,7 +7,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from stochad._base.checks import RowError, number_table
+from stochad._base.arrays import number_table
+from stochad._base.checks import RowError
 from stochad._base.limits import MAX_CLASSES
 from stochad._base.types import Floats, Indices
 from stochad.games import replies

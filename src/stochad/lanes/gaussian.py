@@ -10,7 +10,8 @@ from stochad._base.limits import MOST_ROUNDS
 from stochad._base.saved import saved_array
 from stochad._base.types import State
 from stochad._core.base.history import History, shuffled
-from stochad._core.linear.gaussian import GaussianEnsemble, GaussianPool, GaussianSet, PoolVote
+from stochad._core.linear.ensemble import GaussianEnsemble, GaussianSet, PoolVote
+from stochad._core.linear.gaussian import GaussianPool
 from stochad.lanes.mixing import Problem
 from stochad.spaces.halfspaces.standard import StandardFrame, block_size, padded_size
 

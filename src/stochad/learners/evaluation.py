@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from stochad._base.checks import RowError, number_table, open_fraction
+from stochad._base.arrays import number_table
+from stochad._base.checks import RowError, open_fraction
 from stochad._base.types import Floats
 from stochad.data.labels import one_a_row
 from stochad.data.offers import by_position

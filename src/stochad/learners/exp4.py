@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from stochad._base import draws
+from stochad._base.arrays import in_place
 from stochad._base.checks import (
     RowError,
     finite_number,
@@ -16,15 +17,14 @@ from stochad._base.checks import (
     positive_number,
     whole_number,
 )
-from stochad._base.limits import MOST_ROUNDS
+from stochad._base.limits import MAX_TABLE_EXPERTS, MOST_ROUNDS
 from stochad._base.saved import saved_array
 from stochad._base.seeds import Seed, key_from
 from stochad._base.types import Floats, State
 from stochad._core.base.lock import Lock
-from stochad._core.hedge.kernels import Exp4Kernel
+from stochad._core.hedge.exp4 import Exp4Kernel
 from stochad.checkpoint import Saveable
 from stochad.data.losses import LossRange
-from stochad.data.tables import MAX_TABLE_EXPERTS, in_place
 from stochad.learners.results import BanditRun
 
 MAX_ACTIONS = 2**20

@@ -9,20 +9,13 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stochad._base.checks import (
-    RowError,
-    finite_number,
-    not_finite,
-    positive_number,
-    whole_number,
-    wrong_width,
-)
-from stochad._base.limits import MOST_ROUNDS
+from stochad._base.arrays import in_place, not_finite, wrong_width
+from stochad._base.checks import RowError, finite_number, positive_number, whole_number
+from stochad._base.limits import MAX_TABLE_EXPERTS, MOST_ROUNDS
 from stochad._base.saved import saved_array
 from stochad._base.types import Floats, State
-from stochad._core.hedge.kernels import LARGEST_LOSS, HedgeKernel
+from stochad._core.hedge.hedge import LARGEST_LOSS, HedgeKernel
 from stochad.checkpoint import Saveable
-from stochad.data.tables import MAX_TABLE_EXPERTS, in_place
 from stochad.learners.replicates import Replicates
 
 

@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from stochad._base.checks import RowError, masked_as_nan, whole_number
+from stochad._base.arrays import masked_as_nan
+from stochad._base.checks import RowError, whole_number
 from stochad._base.limits import MOST_ROUNDS
 from stochad._base.saved import saved_between
 from stochad._base.types import Floats, State
-from stochad._core.hedge.kernels import LARGEST_LOSS, HedgeReplicates
+from stochad._core.hedge.hedge import LARGEST_LOSS
+from stochad._core.hedge.replicates import HedgeReplicates
 
 
 class Replicates:

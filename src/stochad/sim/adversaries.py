@@ -11,7 +11,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike
 
-from stochad._base.checks import finite_number, number_table, positive_number, whole_number
+from stochad._base.arrays import number_table
+from stochad._base.checks import finite_number, positive_number, whole_number
 from stochad._base.types import Floats, Indices
 from stochad._core.adversary import REACT, react
 from stochad.sim.sources import epoch_of

@@ -12,7 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochad._base.checks import number_range, number_table, whole_number
+from stochad._base.arrays import number_table
+from stochad._base.checks import number_range, whole_number
 from stochad._base.figures import add_legend, canvas
 from stochad._base.text import printable
 from stochad.data.labels import Labels

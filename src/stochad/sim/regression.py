@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from stochad._base.checks import as_number, finite_number, number_table
+from stochad._base.arrays import number_table
+from stochad._base.checks import as_number, finite_number
 from stochad._base.types import Floats, Indices
 from stochad._core.base.losses import TargetLoss
 from stochad.sim.adversaries import Planned

@@ -10,13 +10,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import ArrayLike, NDArray
 
-from stochad._base.checks import (
-    finite_number,
-    number_range,
-    number_table,
-    positive_number,
-    whole_number,
-)
+from stochad._base.arrays import number_table
+from stochad._base.checks import finite_number, number_range, positive_number, whole_number
 from stochad._base.types import Floats
 
 Source: TypeAlias = Callable[[int, Generator], ArrayLike]

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochad._base.checks import number_table, whole_number
+from stochad._base.arrays import number_table
+from stochad._base.checks import whole_number
 from stochad._base.saved import saved_array
 from stochad._base.types import Floats, Indices, State
 from stochad._core.base.pool import Pool

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from stochad._base.checks import finite_number, number_table
+from stochad._base.arrays import number_table
+from stochad._base.checks import finite_number
 from stochad._base.types import Floats
 from stochad._core.base.pool import Pool, PoolCalls
 from stochad._core.pools.table import TablePool

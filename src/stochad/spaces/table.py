@@ -7,7 +7,7 @@ from abc import abstractmethod
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochad._base.checks import number_table
+from stochad._base.arrays import number_table
 from stochad._base.types import Floats, Indices
 from stochad._core.base.pool import Pool
 from stochad._core.pools.table import TablePool

@@ -1,7 +1,7 @@
 from typing import final
 
 from stochad._base.types import Indices, State
-from stochad._core.auto.trees import Window
+from stochad._core.auto.window import Window
 
 @final
 class Codes:

@@ -1,11 +1,10 @@
-from typing import Any, final
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import disjoint_base
 
-from stochad._base.types import Indices, State
-from stochad._core.base.extras import ExtrasCursor
+from stochad._base.types import State
 
 WEIGHT: np.dtype[Any]
 
@@ -19,15 +18,3 @@ class HashedModel:
     def state(self) -> State: ...
     def frozen_state(self) -> State: ...
     def restore(self, state: State) -> None: ...
-
-@final
-class AdditiveModel(HashedModel):
-    def __init__(self, width: int, outputs: int, size: int, params: dict[str, float]) -> None: ...
-
-@final
-class WordModel(HashedModel):
-    def __init__(
-        self, cursor: ExtrasCursor, outputs: int, size: int, prior: float, params: dict[str, float]
-    ) -> None: ...
-    def describe(self) -> str: ...
-    def saved_names(self) -> Indices: ...

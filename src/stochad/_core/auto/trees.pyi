@@ -1,21 +1,7 @@
 from typing import final
 
-from stochad._base.types import Floats, Indices, State
-
-@final
-class Window:
-    def __init__(self, width: int, limit: int) -> None: ...
-    def resize(self, width: int, limit: int) -> None: ...
-    def latest(self, count: int) -> tuple[Floats, Indices, Floats, Floats | None]: ...
-    def fill(
-        self, rows: Floats, labels: Indices, values: Floats, weights: Floats | None
-    ) -> None: ...
-    def state(self) -> State: ...
-    def restore(self, state: State, classes: int) -> None: ...
-
-@final
-class Splitter:
-    def __init__(self, window: Window, regression: bool, params: dict[str, float]) -> None: ...
+from stochad._base.types import State
+from stochad._core.auto.splitter import Splitter
 
 NODE: str
 

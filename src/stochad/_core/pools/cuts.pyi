@@ -29,9 +29,3 @@ class CutTree(CutForest):
         constants: int,
         oriented: bool,
     ) -> None: ...
-
-@disjoint_base
-class CutScan(CellPool):
-    def __init__(
-        self, width: int, classes: int, eta: float, features: Indices, starts: Indices, cuts: Floats
-    ) -> None: ...

@@ -1,15 +1,6 @@
 from typing_extensions import disjoint_base
 
-from stochad._base.types import Floats
 from stochad._core.pools.halfspaces import HalfspacePool, PlaneGrid
-
-@disjoint_base
-class DualTree:
-    def __init__(self, planes: Floats) -> None: ...
-
-@disjoint_base
-class LazyLosses:
-    def __init__(self, tree: DualTree, pool: HalfspacePool, window: int, patience: int) -> None: ...
 
 @disjoint_base
 class TreePool(HalfspacePool):

@@ -7,11 +7,13 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochad._base.checks import number_table, whole_number
+from stochad._base.arrays import number_table
+from stochad._base.checks import whole_number
 from stochad._base.saved import saved_array
 from stochad._base.types import Floats, Indices, State
 from stochad._core.base.pool import Pool
-from stochad._core.pools.cuts import CutScan, CutTree
+from stochad._core.pools.cut_scan import CutScan
+from stochad._core.pools.cuts import CutTree
 from stochad.spaces.base import Grid, GridTooLarge, Hypothesis
 from stochad.spaces.cuts.distinct import distinct_cuts
 from stochad.spaces.cuts.pieces import MEMORY_LIMIT, Pieces, empty_table

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochad._base.checks import number_table
+from stochad._base.arrays import number_table
 from stochad._base.types import Floats, Indices
 from stochad._core.pools.cells import best_pieces
 from stochad.spaces.base import Best, GridTooLarge, Hypothesis, NamedSpace, first_occurrences

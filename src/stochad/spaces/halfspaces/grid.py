@@ -11,12 +11,14 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from stochad._base.checks import number_table, whole_number
+from stochad._base.arrays import number_table
+from stochad._base.checks import whole_number
 from stochad._base.saved import saved_array
 from stochad._base.types import Floats, Indices, State
 from stochad._core.base.pool import Pool
+from stochad._core.pools.halfspace_dense import DensePool
 from stochad._core.pools.halfspace_tree import TreePool
-from stochad._core.pools.halfspaces import DensePool, HalfspacePool
+from stochad._core.pools.halfspaces import HalfspacePool
 from stochad.spaces.base import Grid, GridTooLarge, Hypothesis
 
 MAX_TABLE_CELLS = 2**32

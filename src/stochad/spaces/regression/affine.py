@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochad._base.checks import number_table, whole_number
+from stochad._base.arrays import number_table
+from stochad._base.checks import whole_number
 from stochad._base.saved import saved_array, saved_between
 from stochad._base.types import Floats, State
 from stochad._core.pools.regression import Whitening

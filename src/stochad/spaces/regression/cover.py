@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from stochad._base.checks import as_number, number_table
+from stochad._base.arrays import number_table
+from stochad._base.checks import as_number
 from stochad._base.types import Floats, State
 from stochad._core.base.losses import RoundRandom
 from stochad._core.base.pool import Pool

@@ -1,7 +1,9 @@
-from cpython.buffer cimport Py_buffer
+# The vector passes that the bare kernels share.
+
+from libc.float cimport DBL_MAX, DBL_MIN
+from libc.math cimport log
 from libc.stdint cimport uint8_t
 from libcpp cimport bool as cbool
-from libcpp.vector cimport vector
 
 
 cdef extern from "hedge/dispatch.hpp" namespace "hedge" nogil:
@@ -44,20 +46,7 @@ cdef enum:
     PADDING = 8   # the kernels' arrays hold a multiple of this many experts
 
 
-cdef class TableView:
-    cdef Py_buffer view
-    cdef char kind
-    cdef Py_ssize_t rounds, depth  # depth: entries for each expert in a round
-    cdef Py_ssize_t block          # the most experts in one `read`, a multiple of PADDING
-    cdef bint packed               # a round's entries are adjacent
-    cdef bint direct               # and they are doubles, or `integers`
-    cdef bint integers             # whether `read` gives 64-bit integers as they are
-    cdef vector[double] widened
-    cdef double unchecked          # entries read since the last look for Ctrl-C
-
-    cdef Ahead ahead(self, Py_ssize_t round_, Py_ssize_t first) noexcept nogil
-
-    # The entries of `count` experts as adjacent doubles, valid until the next call.
-    cdef const double* read(
-        self, Py_ssize_t round_, Py_ssize_t first, Py_ssize_t count
-    ) except NULL nogil
+cdef inline double log_ratio(double top, double bottom) noexcept nogil:
+    # Only a prior with subnormal entries can take the ratio out of range.
+    cdef double ratio = top / bottom
+    return log(ratio) if DBL_MIN < ratio < DBL_MAX else log(top) - log(bottom)

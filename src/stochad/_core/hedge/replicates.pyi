@@ -1,0 +1,16 @@
+from typing import final
+
+from stochad._base.types import Floats
+
+LARGEST_LOSS: float
+
+@final
+class HedgeReplicates:
+    rounds: int
+    def __init__(
+        self, replicates: int, eta: float, prior: Floats, share: float, widest: int = 8
+    ) -> None: ...
+    def arrays(self) -> tuple[Floats, Floats, Floats]: ...
+    def restore(self, totals: Floats, weights: Floats, gaps: Floats) -> None: ...
+    def etas(self) -> Floats: ...
+    def update(self, losses: Floats) -> Floats | None: ...
