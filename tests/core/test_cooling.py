@@ -9,6 +9,7 @@ from reference import cooling as reference
 import stochad as sa
 from stochad._core.adversary import REACT, play_adaptive
 from stochad._core.bandit_loop import BanditLoop
+from stochad._core.base.extras import Extras
 from stochad._core.categories.cells import BanditCells, Cells
 from stochad._core.categories.lane import CategoryLane
 from stochad._core.linear.basins import search, summarise
@@ -113,6 +114,19 @@ def test_a_bandits_cell_matches_its_twin(seed, actions):
     for action, policy, loss in zip(choices, found, losses, strict=True):
         assert policy == pytest.approx(twin.policy())
         twin.learn(action, loss[action], policy[action])
+
+
+@given(seeds, st.integers(2, 4))
+def test_a_bandits_cell_matches_its_twin_on_another_policys_draws(seed, actions):
+    rng, twin = np.random.default_rng(seed), reference.ImplicitExploration(actions)
+    loop = BanditLoop(0, actions)
+    loop.attach(CategoryLane(1, actions, BanditCells), None)
+    for _ in range(30):
+        loop.set_row(np.array([0.5]), Extras(), None, -1)
+        assert loop.policy() == pytest.approx(twin.policy())
+        tried = rng.integers(actions), rng.random(), rng.random() ** 4
+        loop.learn_tried(*tried)
+        twin.learn(*tried)
 
 
 @pytest.mark.parametrize("classes", [2, 5])

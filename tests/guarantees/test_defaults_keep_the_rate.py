@@ -8,6 +8,7 @@ import pytest
 
 import stochad as sa
 from stochad import sim
+from stochad.learners import internals
 
 
 def rate(rounds, dimension):
@@ -72,6 +73,21 @@ def test_auto_against_a_flatterer_on_categories():
         learner.learn(x, y)
         found += (y == rule[code]) - policy[y]
     assert found < rate(rounds, 20) / 2
+
+
+def test_a_bandits_cells_learn_while_another_lane_does_the_choosing():
+    # Outside the ambush the main lane hardly explores, and the cells must still learn from it.
+    rng, rounds = np.random.default_rng(0), 2**16
+    rule, codes = rng.integers(4, size=20), rng.integers(20, size=(rounds, 1))
+    adversary = sim.Ambush(lambda X: rule[X[:, 0]], 0.8, region=lambda X: X[:, 0] % 2)
+    t = np.arange(rounds)
+    labels = adversary.plan(t, codes, 4, rng)
+    turns = adversary.turns(t, codes, labels, 4, rng)
+    names = np.array([f"k{code}" for code in range(20)], object)[codes]
+    learner = sa.BanditEStochAd(actions=4, seed=0)
+    _, policies = internals.play_game(learner, names, labels, turns, adversary.reacts_at())
+    found = ((rule[codes[:, 0]] == labels) - policies[t, labels]).sum()
+    assert found < rate(rounds, 4 * 20)
 
 
 def test_ids_that_change_late_are_learned_again_quickly():

@@ -84,7 +84,8 @@ class ImplicitExploration:
         return weights / weights.sum()
 
     def learn(self, action, cost, probability):
-        self.totals[action] += (cost - self.usual) / (probability + self.rate() / 2)
+        starved = np.clip(probability / self.policy()[action], 0.01, 1)
+        self.totals[action] += (cost - self.usual) / (probability + starved * self.rate() / 2)
         self.usual += (cost - self.usual) / (self.visits + 2)
         self.visits += 1
 

@@ -26,8 +26,9 @@ cdef class Cells:
     cdef void policy(self, Py_ssize_t cell, double* out) noexcept nogil
 
     # The loss of each of the learner's outputs, or an estimate of it that suits this cell.
+    # `policy` is its distribution over the outputs, or NULL to take the draw for its own.
     cdef const double* estimate(
-        self, Py_ssize_t cell, const Feedback* feedback, double share
+        self, Py_ssize_t cell, const double* policy, const Feedback* feedback, double share
     ) noexcept nogil
 
     # The cell played `policy`, and each option lost `losses`. The round counts as `share` of one.

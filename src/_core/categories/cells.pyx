@@ -11,6 +11,7 @@ from stochad._base.saved import saved_between
 
 cdef double BANDIT_RATE = 1.5  # times sqrt(ln options / (outputs * visits))
 cdef double COST_MEMORY = 1000  # visits
+cdef double LEAST_EXPLORATION = 0.01  # of the usual, so that an estimate stays bounded
 
 
 cdef class Cells:
@@ -39,7 +40,7 @@ cdef class Cells:
                 out[option] = regrets[option] / total
 
     cdef const double* estimate(
-        self, Py_ssize_t cell, const Feedback* feedback, double share
+        self, Py_ssize_t cell, const double* policy, const Feedback* feedback, double share
     ) noexcept nogil:
         return feedback.loss
 
@@ -111,13 +112,18 @@ cdef class BanditCells(Cells):
             out[option] /= total
 
     cdef const double* estimate(
-        self, Py_ssize_t cell, const Feedback* feedback, double share
+        self, Py_ssize_t cell, const double* policy, const Feedback* feedback, double share
     ) noexcept nogil:
         # Counted from the cell's usual cost, an estimate has less variance and less bias.
         cdef double* row = self.row(cell)
         cdef double surprise = feedback.cost - row[USUAL_COST]
+        cdef double exploration = self.rate(cell) / 2
+        if policy != NULL and policy[feedback.action] > feedback.probability:
+            # The draw was not the cell's. In full, the term would swamp so small a probability,
+            # and the cell would never learn that an action which is seldom tried is poor.
+            exploration *= max(feedback.probability / policy[feedback.action], LEAST_EXPLORATION)
         self.losses.assign(self.losses.size(), 0.0)
-        self.losses[feedback.action] = surprise / (feedback.probability + self.rate(cell) / 2)
+        self.losses[feedback.action] = surprise / (feedback.probability + exploration)
         row[USUAL_COST] += share * surprise / min(max(row[VISITS], 0.0) + 2, COST_MEMORY)
         return self.losses.data()
 

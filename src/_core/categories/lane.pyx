@@ -110,7 +110,7 @@ cdef class CategoryLane(Lane):
     cdef int update(self, const double* x, const Feedback* feedback) except -1 nogil:
         cdef double paid[1 + COLUMNS]
         cdef Py_ssize_t rule, output, cell
-        cdef const double* losses = self.chooser.estimate(0, feedback, 1)
+        cdef const double* losses = self.chooser.estimate(0, NULL, feedback, 1)
         cdef const double* advice
         for rule in range(self.chooser.options):
             advice = &self.advice[rule * self.outputs]
@@ -121,7 +121,7 @@ cdef class CategoryLane(Lane):
             if cell < 0:
                 cell = self.make_cell(self.keys[rule])
                 self.counts[rule - 1] += self.keys[rule] != shared_key(self.columns[rule - 1])
-            self.cells.charge(cell, advice, self.cells.estimate(cell, feedback, 1), 1)
+            self.cells.charge(cell, advice, self.cells.estimate(cell, advice, feedback, 1), 1)
         self.chooser.charge(0, self.shares, paid, 1)
         return self.watch_new_columns(x)
 

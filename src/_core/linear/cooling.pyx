@@ -222,7 +222,7 @@ cdef class CoolingMix(Lane):
             )
         for vote in range(outputs):
             if self.shares[vote] >= LEAST_SHARE:
-                losses = self.votes.estimate(vote, feedback, self.shares[vote])
+                losses = self.votes.estimate(vote, NULL, feedback, self.shares[vote])
                 self.votes.charge(vote, &self.advice[vote * outputs], losses, self.shares[vote])
         if self.veteran is not None:
             self.charge_sides()
