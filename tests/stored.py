@@ -17,7 +17,7 @@ from cases import CASES, always_zero, finite, first_feature, first_is_high, spre
 
 import stochad as sa
 from stochad import baselines, games, sim
-from stochad.checkpoint.file import VERSION
+from stochad.checkpoint.file import VERSION, version_of
 from stochad.cli import main
 from stochad.compat import coba, river, sklearn
 
@@ -51,6 +51,8 @@ class Saved:
         for name in ("policy", "predict_proba", "predict", "choose"):
             if hasattr(learner, name):
                 found[name] = [getattr(learner, name)(x) for x in self.rest()[0]]
+        if getattr(learner, "quantiles", None):
+            found["quantiles"] = learner.predict_quantiles(self.rest()[0])
         if hasattr(learner, "leaders"):
             found["leaders"] = learner.leaders(3)
         return plain(found)
@@ -109,9 +111,18 @@ LEARNERS = {
     "long-regress-auto": Saved(
         lambda: sa.EStochAdRegressor(seed=1, history=32), CASES["regress-auto"].stream, rounds=600
     ),
+    "regress-auto-quantiles": Saved(
+        lambda: sa.EStochAdRegressor(seed=1, history=32, quantiles=(0.1, 0.9)),
+        CASES["regress-auto"].stream,
+        rounds=200,
+    ),
+    "stumps-tracking": Saved(
+        lambda: sa.EStochAd(sa.Stumps(), seed=1, tracking=True), planted_line, rounds=300
+    ),
 }
 # These learn by the newest rules, so their later rounds are not pinned.
 MIXES = {name for name in LEARNERS if "auto" in name or "gaussian" in name} | {"command-auto"}
+MIXES.add("stumps-tracking")
 PLANES = {"halfspaces", "bandit-halfspaces", "plane", "plane-warm"}  # plain grids in format 1
 PICKLED_LEARNERS = ["halfspaces", "auto-text", "bandit-warm", "experts", "finite", "exp4", "hedge"]
 PICKLED_LEARNERS += ["regress-finite"]
@@ -180,6 +191,26 @@ def recommender():
         item, probability = learner.choose(x, OFFER)
         learner.learn(x, item, y == (item == "hat"), probability, OFFER)
     return learner, learner.freeze(seed=1)
+
+
+def pages():
+    learner = sa.Recommender(seed=1)
+    for x, y in zip(X, Y, strict=True):
+        page, probabilities = learner.choose_page(x, OFFER, 2)
+        learner.learn_page(x, page, [y == (item == "hat") for item in page], probabilities, OFFER)
+    return learner, learner.freeze(seed=1)
+
+
+def waiting():
+    learner = LEARNERS["long-auto"].trained()
+    learner.decide_many(chequers(3)[0], ["first", "second", "third"])
+    return learner
+
+
+def after_an_outcome(learner):
+    before = learner.pending
+    learner.learn_outcomes(["second"], [True])
+    return [before, learner.pending, learner.rounds]
 
 
 def study():
@@ -290,6 +321,11 @@ OBJECTS = {
         recommender,
         lambda found: [[one.policy(X[0], OFFER), one.choose(X[1], OFFER)] for one in found],
     ),
+    "pages": (
+        pages,
+        lambda found: [[one.scores(X[0], OFFER), one.choose_page(X[1], OFFER, 2)] for one in found],
+    ),
+    "waiting": (waiting, after_an_outcome),
     "estimate": (lambda: sa.evaluate(always_zero, X, Y * 0, X[:, 0], [1.0] * 52, alpha=0.5), str),
     "decision": (
         lambda: (learner := LEARNERS["stumps-warm"].trained(), learner.decide(X[0])),
@@ -343,7 +379,9 @@ def command_answers(name):
     printed("predict model rows.csv --predictions scores.csv")
     scores = [line.split(",") for line in Path("scores.csv").read_text().splitlines()[1:]]
     write_rows(300 + MORE)
-    facts = json.loads(printed(f"run rows.csv --json --checkpoint model {COMMANDS[name]}"))
+    # From format 3, only a model that was given a seed repeats its draws.
+    seed = "--seed 1" if version_of(Path("model").read_bytes()) >= 3 else ""
+    facts = json.loads(printed(f"run rows.csv --json {seed} --checkpoint model {COMMANDS[name]}"))
     return {
         "scores": [[*line[:3], *map(float, line[3:])] for line in scores],
         "resumed": {key: facts[key] for key in ("resumed_at", "rounds", "features", "classes")},
@@ -376,7 +414,7 @@ def add_missing_files(folder):
     def command(name):
         Path("model").unlink(missing_ok=True)
         write_rows(300)
-        printed(f"run rows.csv --checkpoint model {COMMANDS[name]}")
+        printed(f"run rows.csv --seed 1 --checkpoint model {COMMANDS[name]}")
         return Path("model").read_bytes()
 
     for name, saved in LEARNERS.items():
