@@ -250,9 +250,9 @@ def _cells(array: Any) -> Any:
         spans = _numbers(array, "i8", _NOT_A_TIME).view(f"m8[{kind.unit}]")
         return spans.astype("m8[us]") / np.timedelta64(1, "s")
     if pa.types.is_floating(kind):
-        return _numbers(array, f"f{kind.byte_width}", math.nan)
+        return _numbers(array, f"f{kind.bit_width // 8}", math.nan)
     if pa.types.is_signed_integer(kind) and not array.null_count:
-        return _numbers(array, f"i{kind.byte_width}", 0)
+        return _numbers(array, f"i{kind.bit_width // 8}", 0)
     return array.to_pylist()
 
 
