@@ -50,7 +50,8 @@ class BBQ(Classifier):
     def _learn(self, row: Floats, losses: Floats) -> None:
         y = np.sign(losses[0] - losses[1])
         x = np.append(row, 1)
-        root, weights = (self._root, self._weights) if self.queries else (np.eye(len(x)), 0 * x)
+        root = self._root if self.queries else np.eye(len(x))
+        weights = self._weights if self.queries else np.zeros(len(x))
         whitened = x @ root
         v = self._finite(whitened @ whitened)
         if v / (1 + v) > (self.rounds + 1) ** -self._kappa:

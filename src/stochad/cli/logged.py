@@ -12,8 +12,8 @@ import numpy as np
 import stochad
 from stochad._base.saved import saved_array
 from stochad._base.types import Floats, State
+from stochad.cli.answers import shown
 from stochad.cli.feedback import LabelColumn, NumberColumn
-from stochad.cli.files.predictions import shown
 from stochad.cli.job import Job
 from stochad.cli.options import LOG_ROLES
 from stochad.cli.source import Source

@@ -12,7 +12,8 @@ from stochad._base import draws
 from stochad._base.seeds import key_from
 from stochad._base.text import as_text
 from stochad.cli import options, resume
-from stochad.cli.files.predictions import PredictionsFile, likeliest, shown
+from stochad.cli.answers import likeliest, shown
+from stochad.cli.files.predictions import PredictionsFile
 from stochad.cli.files.reader import FileError, ReadOptions
 from stochad.cli.ids import IdColumn, id_column
 from stochad.cli.models import Model
@@ -22,7 +23,7 @@ from stochad.cli.tasks import choices
 from stochad.cli.terminal import UsageError, progress_bar, say
 from stochad.data.table import Table
 from stochad.learners import internals
-from stochad.learners.results import quantile_names
+from stochad.learners.results import probability_names, quantile_names
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -120,7 +121,7 @@ def _header(model: Model) -> list[str]:
     if model.kind == "BanditEStochAd":
         return ["prediction", "probability"]
     if model.kind == "EStochAd":
-        each = [f"p({label})" for label in model.learner.classes]
+        each = probability_names(model.learner.classes)
         return ["prediction", "likeliest", "probability", *each]
     return ["prediction", *quantile_names(model.learner.quantiles)]
 

@@ -16,9 +16,9 @@ from stochad._base import draws
 from stochad._base.limits import MAX_CLASSES
 from stochad._base.text import as_text, quote
 from stochad._base.types import Floats, State
+from stochad.cli.answers import likeliest, shown
 from stochad.cli.doubts import is_single_quoted
 from stochad.cli.feedback import LabelColumn, NumberColumn, weight_column
-from stochad.cli.files.predictions import likeliest, shown
 from stochad.cli.files.reader import Block, FileError
 from stochad.cli.ids import id_column
 from stochad.cli.job import Job

@@ -78,7 +78,8 @@ class _Estimator:
         row = self._rows.read(x)
         stored = self._pending.queue_for(row) if self._pending else []
         self.learner.learn(row, y, decision=stored[0][1] if stored else None, weight=w)
-        del stored[:1]
+        if stored:
+            stored.pop(0)
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         """Learn each row of the frame `X`. `w` is one weight, or one for each row.

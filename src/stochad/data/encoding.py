@@ -157,8 +157,11 @@ def _under_known_names(schema: Schema, table: Table) -> Table:
         stand_ins = [name for name in stand_ins if re.fullmatch(r"_\d+", str(name))]
         real = [name for name in real if not _is_field_name(name)]
         if stand_ins and len(stand_ins) == len(real):
-            pairs = zip(stand_ins, real, strict=True)
-            known = {a if a in given else b: b if a in given else a for a, b in pairs}
+            # Either the table or the learner may be the one that has the stand-ins.
+            if stand_ins[0] in given:
+                known = dict(zip(stand_ins, real, strict=True))
+            else:
+                known = dict(zip(real, stand_ins, strict=True))
             if table.names is None:
                 names = list(dict.fromkeys(name for row in table.rows() for name in row))
             return table.picked(names, [known.get(name, name) for name in names])

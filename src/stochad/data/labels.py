@@ -90,9 +90,10 @@ class Labels:
             raise RowError(row, self.refusal(values[row])) from None
         known = list(self.values)
         new = [value for value in distinct if value not in index]
-        first_rows = (
-            dict(zip(reversed(values), range(rows - 1, -1, -1), strict=True)) if new else {}
-        )
+        first_rows = {}
+        if new:
+            # Backwards, so that each label's earliest row is the one that stays.
+            first_rows = dict(zip(reversed(values), range(rows - 1, -1, -1), strict=True))
         for value in new:
             index[value] = _twin_among(known, value)
             if index[value] >= 0:

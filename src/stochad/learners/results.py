@@ -98,7 +98,7 @@ class Run(Rounds):
 
     def _columns(self) -> dict[str, NDArray[Any]]:
         columns = {} if self.labels is None else {"label": self.labels}
-        names = (f"p({label})" for label in self.classes)
+        names = probability_names(self.classes)
         return columns | dict(zip(names, self.probabilities.T, strict=True))
 
     def _sections(self) -> dict[str, list[str]]:
@@ -170,6 +170,10 @@ class RegressionRun(Rounds):
             listed = ", ".join(f"{name} {share:.1%}" for name, share in pairs)
             sections["quantiles"] = [f"Targets at or below each: {listed}."]
         return sections
+
+
+def probability_names(classes: Iterable[Hashable]) -> list[str]:
+    return [f"p({label})" for label in classes]
 
 
 def quantile_names(levels: Iterable[float]) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from stochad._base.saved import saved_array
-from stochad._base.text import quote
+from stochad._base.text import aligned, quote
 from stochad._base.types import Floats, State
 
 Summary: TypeAlias = tuple[dict[str, Any], dict[str, list[str]]]  # facts, and sections of text
@@ -17,6 +17,7 @@ Summary: TypeAlias = tuple[dict[str, Any], dict[str, list[str]]]  # facts, and s
 LATELY = 1000  # rows, or a quarter of a shorter run
 AUC_BINS = 4096
 LEAST_CHANCE = 1e-6
+ODDS_SPAN = 28  # of the log odds that chances within those limits can have
 
 
 class Sums:
@@ -81,7 +82,7 @@ class ClassScores:
             losses = np.where(is_first, 0, -np.log(chances))
             odds = np.log(chances / (1 - chances)) * (2 * numbers - 1)
             kept = (numbers < 2) & ~is_first
-            bins = ((odds / 28 + 0.5) * AUC_BINS).astype(np.intp)
+            bins = ((odds / ODDS_SPAN + 0.5) * AUC_BINS).astype(np.intp)
             np.add.at(self._ranks, (numbers[kept], bins[kept]), 1)
         self._sums.add(wrong, losses, numbers != np.r_[self._last, numbers[:-1]], numbers)
         counts = np.bincount(numbers, minlength=len(self._numbers)).astype(np.float64)
@@ -190,28 +191,24 @@ def _compared(
         return bool(own[key] < scores[name].get(key, 0) * (1 - 1 / math.sqrt(lately)))
 
     unbeaten = [guesses[name] for name in guesses if not is_beaten(name, f"{measure}_lately")]
-    verdict = f"Yes. Its {words} lately is below that of both simple guesses."
-    if unbeaten:
-        verdict = (
-            f"Not clearly. Its {words} lately is not well below that of {' or '.join(unbeaten)}."
-        )
-        if "log_loss" in own and is_beaten("commonest", "log_loss_lately"):
-            verdict = verdict.replace(
-                "Not clearly.", "In part: its forecasts beat the class rates."
-            )
-    titles = [
-        f"last {lately:,}" if key.endswith("lately") else key.replace("_", " ") for key in own
-    ]
-    lines = [["", *titles]] + [
-        [
-            guesses.get(name, "this learner"),
-            *(f"{row[key]:#.4g}" if key in row else "-" for key in own),
-        ]
-        for name, row in scores.items()
-    ]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    table = [
-        "  ".join([a.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]) for a, *rest in lines
-    ]
+    doubt = f"Its {words} lately is not well below that of {' or '.join(unbeaten)}."
+    if not unbeaten:
+        verdict = f"Yes. Its {words} lately is below that of both simple guesses."
+    elif "log_loss" in own and is_beaten("commonest", "log_loss_lately"):
+        verdict = f"In part: its forecasts beat the class rates. {doubt}"
+    else:
+        verdict = f"Not clearly. {doubt}"
     facts = {"scores": {"verdict": verdict, "rows_lately": lately, **scores}}
-    return facts, {"learning?": [verdict], "scores": table}
+    return facts, {"learning?": [verdict], "scores": _table(scores, guesses, lately)}
+
+
+def _table(scores: dict[str, dict[str, Any]], guesses: dict[str, str], lately: int) -> list[str]:
+    keys = scores["learner"]
+    titles = [
+        f"last {lately:,}" if key.endswith("lately") else key.replace("_", " ") for key in keys
+    ]
+    rows = [["", *titles]]
+    for name, row in scores.items():
+        figures = [f"{row[key]:#.4g}" if key in row else "-" for key in keys]
+        rows.append([guesses.get(name, "this learner"), *figures])
+    return aligned(rows)

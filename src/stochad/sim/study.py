@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from stochad._base.checks import open_fraction, whole_number
-from stochad._base.text import as_text
+from stochad._base.text import aligned, as_text
 from stochad._base.types import Floats, Indices
 
 ResultTable: TypeAlias = dict[str, NDArray[Any]]
@@ -212,12 +212,10 @@ class Study:
                 "-" if math.isnan(low) else f"{low:,.1f} to {high:,.1f}",
                 "-" if math.isnan(slope) else f"{slope:.2f}",
             ))  # fmt: skip
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         text = [f"Expected regret to the {self.comparator} after {last:,} rounds"]
         if self.comparator != EXACT and self.in_space:
             text[0] += ": a lower bound on regret to the space"
-        for name, *cells in lines:
-            text.append("  ".join([name.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]))
+        text += aligned(lines)
         if self.failures:
             text.append(f"{len(self.failures)} game(s) failed; the first: {self.failures[0]}")
         return "\n".join(text)

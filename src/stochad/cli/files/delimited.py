@@ -24,6 +24,7 @@ from stochad.data import table
 
 MOST_UNIT_LINES = 3
 MOST_NOTE_LINES = 100
+STRAY_SHARE = 0.9  # a quote is stray if this share of the lines that it takes in look like rows
 UNITS = "units"
 TOTALS = "totals"
 FOOTNOTES = "footnotes"
@@ -144,7 +145,9 @@ class DelimitedReader(TextReader):
                 break
             if kind != _ROW:
                 others[index] = kind
-        kept = [index for index in range(stop) if index not in others] if others else range(stop)
+        kept: Sequence[int] = range(stop)
+        if others:
+            kept = [index for index in kept if index not in others]
         counted = (kind for index, kind in others.items() if not kept or index < kept[-1])
         self.passed_over.update(kind for kind in counted if kind != _NOTHING)
         return kept
@@ -183,7 +186,8 @@ class DelimitedReader(TextReader):
             row = self._row(next(records([text], self.layout.delimiter)), place)
             if row.filled and self._pattern.fits(row):
                 return None
-            rows += [row] if row.filled else []
+            if row.filled:
+                rows.append(row)
         return None
 
     def _repeats_header(self, cells: list[str]) -> bool:
@@ -250,9 +254,8 @@ class DelimitedReader(TextReader):
         if self._pattern.fits(self._row(literal, offset)):
             inner = range(offset + 1, offset + (reader.line_num if record else 0))
             rows = (self._row(next(records([self.lines.at(i) or ""], delimiter)), i) for i in inner)
-            if sum(bool(row.filled) and self._pattern.fits(row) for row in rows) >= 0.9 * len(
-                inner
-            ):
+            fitting = sum(bool(row.filled) and self._pattern.fits(row) for row in rows)
+            if fitting >= STRAY_SHARE * len(inner):
                 note = "a stray quote would take in the rows below, so it is read as part of a cell"
                 warnings.warn(f"{self.name}, line {self.line + 1 + offset}: {note}", stacklevel=1)
                 return literal, 1

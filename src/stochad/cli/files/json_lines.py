@@ -25,7 +25,7 @@ def is_json(head: list[str]) -> bool:
     lines = [line.strip() for line in head[:20] if line.strip() and not _is_comment(line)]
     opens = [bool(re.match(r'\{\s*["}]', line)) for line in lines]
     whole = sum(is_open and line[-1] == "}" for line, is_open in zip(lines, opens, strict=True))
-    return any(opens[:1]) or 2 * whole > len(lines)
+    return (bool(opens) and opens[0]) or 2 * whole > len(lines)
 
 
 class JsonReader(TextReader):

@@ -13,8 +13,7 @@ from contextlib import suppress
 from typing import Any, BinaryIO, Self
 
 from stochad._base.atomic import Draft
-from stochad._base.text import as_text, printable
-from stochad._base.types import Floats
+from stochad._base.text import printable
 from stochad.cli.files.lines import BLOCK_BYTES
 from stochad.cli.files.reader import FileError
 
@@ -110,16 +109,3 @@ def _as_csv(rows: list[Sequence[Any]], quoting: Any = csv.QUOTE_MINIMAL) -> str:
     if "\r" in lines and quoting == csv.QUOTE_MINIMAL:
         return _as_csv(rows, csv.QUOTE_NONNUMERIC)
     return lines
-
-
-def likeliest(probabilities: Floats, classes: Sequence[Any]) -> list[list[Any]]:
-    """Two columns: each row's likeliest class and its probability, empty while none is known."""
-    names = [as_text(label) for label in classes]
-    places = probabilities.argmax(axis=1).tolist()
-    tops = probabilities.max(axis=1).tolist()
-    labels = [names[place] if top else None for place, top in zip(places, tops, strict=True)]
-    return [labels, [top or None for top in tops]]
-
-
-def shown(values: Any) -> Iterable[Any]:
-    return map(as_text, values.tolist()) if values.dtype.kind in "OU" else values.tolist()

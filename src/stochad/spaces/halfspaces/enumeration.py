@@ -74,8 +74,10 @@ def enumerate_planes(units: Floats, threads: int) -> Floats:
         return _gathered(_separated(units, most, threads), most, width)
     points = units[:, columns][shuffle(count)]
     planes = None
-    if rank != 3:
-        planes = _swept(points, threads) if rank == 2 else _nudged(points, most, threads)
+    if rank == 2:
+        planes = _swept(points, threads)
+    elif rank > 3:
+        planes = _nudged(points, most, threads)
     if planes is None:
         method = _walked if rank <= _MOST_WALKED else _separated
         planes = _gathered(method(points, most, threads), most, rank)

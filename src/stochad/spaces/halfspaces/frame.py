@@ -72,9 +72,10 @@ def unit_rows(units: Floats) -> tuple[Floats, Floats]:
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
     used = np.flatnonzero(rows.any(axis=0))
     basis = np.zeros((min(len(rows), len(used)), rows.shape[1]))
-    basis[:, used] = (
-        np.linalg.qr(rows[:, used].T)[0].T if len(rows) < len(used) else np.eye(len(used))
-    )
+    if len(rows) < len(used):
+        basis[:, used] = np.linalg.qr(rows[:, used].T)[0].T
+    else:
+        basis[:, used] = np.eye(len(used))
     return rows @ basis.T, basis
 
 

@@ -126,7 +126,8 @@ def _search(rows: Floats, losses: Floats, quickly: bool) -> tuple[Halfspace, flo
             _guess(units, gains, split)
         if within or not quickly:
             _separate(units, columns, gains, split)
-        split.budget -= 0 if within else _WORK_PER_GUESS
+        if not within:
+            split.budget -= _WORK_PER_GUESS
         if split.plane is not None:
             best = Halfspace(centre, scale, split.plane, above, below)
             least = floor + split.least

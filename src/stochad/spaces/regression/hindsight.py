@@ -57,7 +57,8 @@ def best_regressor(
 
 def best_affine(rows: Floats, targets: Floats, loss: TargetLoss) -> Curve:
     frame = Frame.on(rows)
-    low, span = (float(targets.min()), float(np.ptp(targets))) if len(rows) else (0.0, 0.0)
+    low = float(targets.min()) if len(rows) else 0.0
+    span = float(np.ptp(targets)) if len(rows) else 0.0
     if span == 0:
         return frame.function(np.zeros(frame.rank + 1), low, span)
     design = np.column_stack([frame.coordinates(rows), np.ones(len(rows))])
