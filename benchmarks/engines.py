@@ -1,4 +1,4 @@
-"""The halfspace engines beside plain NumPy, in about two minutes. Name parts to run only those."""
+"""The halfspace engines beside plain NumPy, in about a minute. Name parts to run only those."""
 
 import os
 

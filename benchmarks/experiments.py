@@ -275,9 +275,10 @@ def defaults():
     marks = np.linspace(0, rounds, 21, dtype=int)[1:]
     result = study(learners, sim.Flatterer(plane), rounds, 4, checkpoints=marks, **game)
     figure, (ax,) = panels(columns=1)
-    figure.set_size_inches(7, 4)
+    figure.set_size_inches(7, 4.6)
     rate = {"sqrt(n V ln n)": lambda n: np.sqrt(n * 6 * np.log(n))}
     sim.plot_regret(result, rate, log=False, title="Labels that turn on a sure learner", ax=ax)
+    ax.set_ylabel("regret to the plane")
     return figure
 
 

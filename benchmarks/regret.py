@@ -2,8 +2,8 @@
 
 python benchmarks/regret.py [--write] [NAME ...]
 
-All of it takes about an hour on two cores. NAME is linear, long, categories, clusters, switch or
-certificates.
+All of it takes about half an hour on two cores. NAME is linear, long, categories, clusters, switch
+or certificates.
 """
 
 import itertools

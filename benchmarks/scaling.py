@@ -1,4 +1,4 @@
-"""How time, memory and regret change with the rounds and with the budget. Takes a few minutes."""
+"""How time, memory and regret change with the rounds and with the budget. Takes a minute."""
 
 import os
 
