@@ -168,7 +168,8 @@ cdef class Stretches:
     def frozen_state(self):
         """Without the open stretch, which may be as short as one row."""
         state = self.state()
-        state["stretches"][-1] = 0
+        stretches = state["stretches"]
+        stretches[len(stretches) - 1] = 0
         return state | {"contexts": state["contexts"][:0], "outcome": np.array(0.0)}
 
     def restore(self, state):
