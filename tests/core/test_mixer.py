@@ -210,3 +210,12 @@ def test_an_adversary_that_reads_the_policy_gains_little():
         loss += 1 - policy[labels[-1]]
         learner.learn(x, labels[-1])
     assert loss - sa.best_in_hindsight(sa.Halfspaces(), X, labels).loss < 250
+
+
+def test_lanes_that_have_come_to_one_rule_are_one_leader():
+    X = np.random.default_rng(0).random((20_000, 2))
+    learner = sa.EStochAd(sa.Halfspaces(), seed=0)
+    learner.run(X, (X[:, 0] > X[:, 1]) ^ (np.arange(len(X)) % 10 == 0))
+    shares, rules = zip(*learner.leaders(20), strict=True)
+    assert len(set(rules)) == len(rules)
+    assert sum(shares) == pytest.approx(1)

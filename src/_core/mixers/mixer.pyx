@@ -178,7 +178,11 @@ cdef class Mixer(Lane):
                 found.append((weight, f"{name}: {parts[0][1]}"))
             else:
                 found.append((weight, name))
-        return sorted(found, key=lambda pair: -pair[0])[:count]
+        # Lanes that have come to the same rule are one leader.
+        totals = {}
+        for weight, words in found:
+            totals[words] = totals.get(words, 0) + weight
+        return sorted(zip(totals.values(), totals), key=lambda pair: -pair[0])[:count]
 
     def expected_costs(self):
         for lane in self.lanes.values():
