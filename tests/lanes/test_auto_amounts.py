@@ -33,6 +33,17 @@ def test_a_frozen_model_follows_a_straight_trend(rng):
     assert np.abs(learner.freeze().predict_many(day[2000:]) - y[2000:]).mean() < 3
 
 
+@pytest.mark.parametrize("gaps_learned", [0, 1])
+def test_a_gap_counts_as_a_usual_value_when_the_cold_lane_leads(gaps_learned):
+    X = np.random.default_rng(0).normal(100, 5, (8000, 2))
+    y = X @ [1.0, -1.0]
+    X[:gaps_learned, 0] = np.nan
+    learner = sa.EStochAdRegressor(loss="squared", seed=0)
+    learner.run(X, y)
+    assert learner.predict([np.nan, 100]) == pytest.approx(0, abs=1)  # the targets span 55
+    assert gaps_learned or learner.leaders(1)[0][1].startswith("cold")
+
+
 def test_a_first_gap_counts_as_a_usual_value(rng):
     X = 100 + rng.normal(size=(2000, 2))
     learner = regressor()

@@ -4,7 +4,7 @@ cdef class Whitening:
 
     # A column is scaled as (x - centre) / scale - offset, and the basis then mixes the columns.
     # Its first `rank` outputs are the coordinates. The rest are 0 on the past inputs' affine hull.
-    cdef const double[::1] centres, scales, offsets
+    cdef const double[::1] centres, scales, offsets, fills
     cdef const double[:, ::1] basis
     cdef double[::1] outputs
     cdef double[::1] row              # the entries that `outputs` is for

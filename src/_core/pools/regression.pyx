@@ -1,6 +1,6 @@
 """The pools of regression: lists of functions, descent over affine ones, and monotone ones."""
 
-from libc.math cimport INFINITY, ceil, exp, exp2, fabs, log, log2, sqrt
+from libc.math cimport INFINITY, ceil, exp, exp2, fabs, isnan, log, log2, sqrt
 from libc.string cimport memcmp, memcpy
 
 from stochad._core.base.losses cimport CUSTOM, SQUARED, RoundRandom, TargetScale
@@ -18,9 +18,10 @@ cdef double HULL_TOLERANCE = 1e-4
 
 
 cdef class Whitening:
-    """An affine map of a row's first entries, in which a cell that is not a number counts as 0."""
+    """An affine map of a row's first entries. A cell that is no number counts as its `fills`."""
 
-    def __init__(self, centres, scales, offsets, basis, rank):
+    def __init__(self, centres, scales, offsets, basis, rank, fills):
+        self.fills = fills
         self.centres = centres
         self.scales = scales
         self.offsets = offsets
@@ -39,7 +40,9 @@ cdef class Whitening:
         self.outputs[:] = 0
         for column in range(self.columns):
             self.row[column] = cell = x[column]
-            cell = ((cell if cell == cell else 0) - self.centres[column]) / self.scales[column]
+            if isnan(cell):
+                cell = self.fills[column]
+            cell = (cell - self.centres[column]) / self.scales[column]
             cell = min(max(cell, -FARTHEST), FARTHEST) - self.offsets[column]
             weights = &self.basis[column, 0]
             for output in range(self.columns):

@@ -171,7 +171,8 @@ class AutoCover(LinearCover):
     def members(self) -> str:
         if not self.descends:
             return "the constants within the range of the targets"
-        columns = f"the first {self._columns} columns, with missing values and text as 0"
+        fill = "a gap or a text as its column's median when the epoch began"
+        columns = f"the first {self._columns} columns, with {fill}"
         return f"{super().members()}, and read {columns}"
 
     def features(self, width: int) -> int:

@@ -14,7 +14,13 @@ class Whitening:
     @property
     def rank(self) -> int: ...
     def __init__(
-        self, centres: Floats, scales: Floats, offsets: Floats, basis: Floats, rank: int
+        self,
+        centres: Floats,
+        scales: Floats,
+        offsets: Floats,
+        basis: Floats,
+        rank: int,
+        fills: Floats,
     ) -> None: ...
 
 @disjoint_base

@@ -36,6 +36,7 @@ def upgrade(file: State) -> None:
     run = (file["extra"] or {}).get("run")
     if kind == "FrozenModel":
         model = checkpoint_file.unpacked(learner["model"])
+        _add_fills(model)
         if model["kind"] in WITH_LANES:
             _upgrade_frozen(model, run)
         else:
@@ -43,6 +44,7 @@ def upgrade(file: State) -> None:
             _upgrade_reward_model(model["learner"])
         learner["model"] = checkpoint_file.packed(model)
     elif kind in WITH_LANES:
+        _add_fills(learner)
         if learner["lane"] is not None:
             learner["lane"] = _upgraded_lane(kind, learner, learner["lane"])
         _upgrade_learner(learner, run)
@@ -57,6 +59,17 @@ def upgrade(file: State) -> None:
         learner["is_seeded"] = True
     if run is not None:
         _upgrade_run(run)
+
+
+def _add_fills(state: object) -> None:
+    """Every frame of affine functions in it read a gap as 0, and does so until its epoch ends."""
+    if isinstance(state, dict):
+        if "offsets" in state and "basis" in state:
+            state["fills"] = np.zeros(len(state["offsets"]))
+        state = list(state.values())
+    if isinstance(state, list):
+        for part in state:
+            _add_fills(part)
 
 
 def _upgrade_reward_model(recommender: State) -> None:

@@ -19,6 +19,7 @@ from stochad.spaces.regression.cover import Curve
 # A direction with less than this share of the largest variance counts as constant.
 FLAT = 1e-12
 TERMS_SHOWN = 8
+MEDIAN_ROWS = 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +58,7 @@ class Frame:
     """On the rows that it was made from, its `rank` coordinates have mean 0 and covariance I.
 
     Coordinates are `((x - centres) / scales - offsets) @ basis[:, :rank]`. The other columns of
-    the basis give 0 on those rows.
+    the basis give 0 on those rows. A cell that is not a number counts as its column's `fills`.
     """
 
     centres: Floats
@@ -65,12 +66,15 @@ class Frame:
     offsets: Floats
     basis: Floats
     rank: int
+    fills: Floats
 
     @classmethod
     def on(cls, rows: Floats) -> Frame:
-        """A cell that is not a number counts as 0."""
         width = rows.shape[1]
-        rows = np.nan_to_num(rows) if len(rows) else np.zeros((1, width))
+        if not len(rows):
+            rows = np.zeros((1, width))
+        fills = _typical_values(rows)
+        rows = np.where(np.isnan(rows), fills, rows)
         lowest = rows.min(axis=0)
         highest = rows.max(axis=0)
         with np.errstate(under="ignore"):
@@ -93,13 +97,13 @@ class Frame:
         basis = np.zeros((width, width))
         basis[varies, : len(axes)] = axes
         basis[~varies, len(axes) :] = np.eye(width - len(axes))
-        return cls(centres, scales, offsets, basis, rank)
+        return cls(centres, scales, offsets, basis, rank, fills)
 
     def coordinates(self, rows: Floats) -> Floats:
         return ((rows - self.centres) / self.scales - self.offsets) @ self.basis[:, : self.rank]
 
     def compiled(self) -> Whitening:
-        return Whitening(self.centres, self.scales, self.offsets, self.basis, self.rank)
+        return Whitening(self.centres, self.scales, self.offsets, self.basis, self.rank, self.fills)
 
     def function(self, coefficients: Floats, low: float, span: float) -> Affine:
         """`coefficients` end with the constant, and measure from the middle of the range."""
@@ -118,4 +122,12 @@ class Frame:
             saved_between(state, "offsets", -3, 3, width),
             saved_between(state, "basis", -1e30, 1e30, width, width),
             whole_number("the saved rank", state["rank"], 0, width),
+            saved_array(state, "fills", width),
         )
+
+
+def _typical_values(rows: Floats) -> Floats:
+    """The median of each column's numbers in a sample of the rows, or 0 if it has none."""
+    sample = np.sort(rows[:: 1 + len(rows) // MEDIAN_ROWS], axis=0)  # NaN comes last
+    middles = np.count_nonzero(~np.isnan(sample), axis=0) // 2
+    return np.nan_to_num(sample[middles, np.arange(rows.shape[1])])
