@@ -48,8 +48,8 @@ cdef class TrackingMixer(Lane):
         self.pools = []
         self.policy.resize(outputs)
 
-    def renew(self, level):
-        """Give this level a new pool."""
+    def renew(self, level, stale):
+        """Give this level a new pool. From round `stale` on, it needs a new grid too."""
         raise NotImplementedError
 
     def begin(self, size_t level, Pool pool not None, int64_t stale):
@@ -71,9 +71,9 @@ cdef class TrackingMixer(Lane):
             return
         while (rounds // BEAT >> level) % 2 == 0:
             level += 1
-        cdef bint is_fresh = level < self.levels.size() and rounds < self.levels[level].stale
-        if not (is_fresh and (<Pool>self.levels[level].pool).restart()):
-            self.renew(level)
+        cdef int64_t stale = self.levels[level].stale if level < self.levels.size() else 0
+        if not (rounds < stale and (<Pool>self.levels[level].pool).restart()):
+            self.renew(level, stale)
         cdef double length = 2 * BEAT << level
         self.levels.at(level).careful_rate = min(BOLD, sqrt(log(rounds + length) / length))
         self.levels[level].careful = 1

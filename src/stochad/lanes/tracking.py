@@ -39,19 +39,17 @@ class TrackingLane(TrackingMixer):
         self.plan = plan
         self.past = History(np.empty((0, width)), 0, min(history, MOST_KEPT))
         self._levels: dict[int, Level] = {}
-        self._grid_rounds: dict[int, int] = {}  # at which each is to be built again
 
     def first_short_block(self) -> int:
         """The length of the shortest block whose grid a budget has thinned, or 0."""
         short = [number for number, level in self._levels.items() if level.is_short]
         return SHORTEST_BLOCK << min(short) if short else 0
 
-    def renew(self, level: int) -> None:
-        rounds = self.past.seen
-        if rounds >= self._grid_rounds.get(level, 0):
+    def renew(self, level: int, stale: int) -> None:
+        if self.past.seen >= stale:
             self._levels[level] = self._built(SHORTEST_BLOCK << level)
-            self._grid_rounds[level] = rounds + GRID_LIFE
-        self.begin(level, self._new_pool(level), self._grid_rounds[level])
+            stale = self.past.seen + GRID_LIFE
+        self.begin(level, self._new_pool(level), stale)
 
     def _built(self, length: int) -> Level:
         space = self.plan.space
@@ -112,4 +110,3 @@ class TrackingLane(TrackingMixer):
             pool.restore(saved["pool"])
             self.begin(level, pool, 0)
         self.restore_bets(state)
-        self._grid_rounds = dict(enumerate(self.bets()[:, 0].astype(int).tolist()))
