@@ -5,7 +5,7 @@ from libc.math cimport fabs
 from libc.stdint cimport uint64_t
 
 from stochad._core.base.arrays cimport as_array
-from stochad._core.base.cells cimport bits_of, category_of, is_number, is_time
+from stochad._core.base.cells cimport bits_of, is_missing, is_number
 from stochad._core.base.random cimport scramble
 
 import numpy as np
@@ -18,10 +18,6 @@ cdef double ENOUGH_NUMBERS = 32
 cdef double ENOUGH_GAPS = 16
 
 
-cdef inline bint is_gap(double cell) noexcept nogil:
-    return not is_number(cell) and not is_time(cell) and category_of(cell) == 0
-
-
 @cython.final
 cdef class Gaps:
     cdef bint fill(self, double* row) noexcept nogil:
@@ -32,7 +28,7 @@ cdef class Gaps:
             if not is_number(row[place]):
                 column = &self.columns[place]
                 is_new = column.numbers >= ENOUGH_NUMBERS and column.gaps < ENOUGH_GAPS
-                if is_new and is_gap(row[place]):
+                if is_new and is_missing(row[place]):
                     row[place] = column.mean
                     has_filled = True
         return has_filled
@@ -46,7 +42,7 @@ cdef class Gaps:
             if column.gaps >= ENOUGH_GAPS:
                 continue
             if not is_number(row[place]):
-                column.gaps += is_gap(row[place])
+                column.gaps += is_missing(row[place])
                 continue
             column.numbers = min(column.numbers + 1, MEMORY)
             share = 1 / column.numbers

@@ -114,7 +114,7 @@ def _fitted(schema: Schema, table: Table, name: str) -> tuple[Schema, Table]:
     if isinstance(table, Rectangle) and table.names is None:
         if not table.count and table.width == 1:
             return schema, Matrix(np.empty((0, len(schema.fields) or 1)))
-        table.check_width(name, len(schema.fields) or schema.width)
+        table.check_width(name, schema.features)
         return schema, table
     table = _under_known_names(schema, table)
     if isinstance(table, Rectangle) and table.count > 1 and schema.is_named:

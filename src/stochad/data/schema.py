@@ -91,6 +91,11 @@ class Schema:
         # An empty first dict leaves one empty column, for the first name that comes.
         return sum(1 + one.length for one in self.fields) or int(self.is_named)
 
+    @property
+    def features(self) -> int:
+        """The cells in a row as the user gives it, or 0 until a row fixes that."""
+        return len(self.fields) or self.width
+
     @cached_property
     def reading(self) -> int:
         """A hash of all that decides how a row is encoded."""

@@ -4,35 +4,31 @@ import numpy as np
 
 from stochad._base.types import Floats, Indices
 from stochad.spaces.base import Best, Space
-from stochad.spaces.custom import CustomSpace, losses_on_grid
+from stochad.spaces.custom import losses_on_grid, only_has_grids
 
 GRID_INPUTS = 512  # the most that a grid is built on, where a space has no search
 
 
 def is_exact(space: Space, rows: int, width: int, actions: int) -> bool:
-    if _has_only_grids(space):
+    if only_has_grids(space):
         return rows <= GRID_INPUTS
     return space.exact_within_reach(rows, width, actions)
 
 
 def least_loss(space: Space, rows: Floats, costs: Floats) -> float:
     """`costs` has a column an action. Unless `is_exact`, it is the least that was found."""
-    if _has_only_grids(space):
+    if only_has_grids(space):
         return _reply_from_grid(space, rows, costs)[0]
     return _searched(space, rows, costs).loss
 
 
 def best_reply(space: Space, rows: Floats, costs: Floats) -> tuple[float, Indices]:
     """The same, with the action that the rule plays at each row."""
-    if not _has_only_grids(space):
+    if not only_has_grids(space):
         best = _searched(space, rows, costs)
         if best.hypothesis is not None:  # a user's search may give only the loss
             return best.loss, np.asarray(best.hypothesis.predict(rows), np.intp)
     return _reply_from_grid(space, rows, costs)
-
-
-def _has_only_grids(space: Space) -> bool:
-    return isinstance(space, CustomSpace) and not space.has_hindsight
 
 
 def _searched(space: Space, rows: Floats, costs: Floats) -> Best:

@@ -61,7 +61,7 @@ class Learner(Saveable, draws.Drawing, Generic[Own]):
     @property
     def width(self) -> int:
         """How many features a row has, or 0 until a row fixes it."""
-        return len(self._schema.fields) or self._schema.width
+        return self._schema.features
 
     @property
     def _schema(self) -> Schema:

@@ -125,8 +125,7 @@ class FrozenModel(Saveable, draws.Drawing, saved_as="FrozenModel"):
     @property
     def width(self) -> int:
         """How many features a row has."""
-        schema = self._first.schema
-        return len(schema.fields) or schema.width
+        return self._first.schema.features
 
     def _read_by(self, schema: Schema) -> None:
         self._state = self._state | {"learner": self._state["learner"] | {"schema": schema.state()}}

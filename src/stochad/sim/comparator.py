@@ -15,7 +15,7 @@ from stochad.sim.adversaries import concept_labels
 from stochad.sim.study import CONCEPT, EXACT, FOUND, GRID, RULE
 from stochad.spaces.auto import Auto
 from stochad.spaces.base import Grid, GridTooLarge, Space
-from stochad.spaces.custom import CustomSpace, as_space, losses_on_grid
+from stochad.spaces.custom import as_space, losses_on_grid, only_has_grids
 from stochad.spaces.linear import Linear
 from stochad.spaces.monotone import Monotone
 
@@ -45,10 +45,6 @@ def comparator_kind(comparator: Any, space: Any) -> str:
             f"not {comparator!r}"
         )
     return RULE
-
-
-def only_has_grids(space: Space | None) -> bool:
-    return isinstance(space, CustomSpace) and not space.has_hindsight
 
 
 def check_reach(space: Space | None, comparator: Any, X: Floats, rounds: int, classes: int) -> None:

@@ -15,7 +15,7 @@ from stochad._base.types import Floats, Indices
 from stochad._core.base.losses import TargetLoss
 from stochad.sim.adversaries import Planned
 from stochad.sim.game import fresh_copy
-from stochad.spaces.custom import BLOCK_CELLS, CustomSpace, OwnGrid
+from stochad.spaces.custom import BLOCK_CELLS, CustomSpace, OwnGrid, only_has_grids
 from stochad.spaces.finite import Finite
 from stochad.spaces.regression.cover import real_functions
 from stochad.spaces.regression.custom import real_values
@@ -90,7 +90,7 @@ def least_losses(
         raise ValueError(
             f"the best of {space!r} needs targets; give comparator= a rule of your own"
         )
-    if isinstance(space, CustomSpace) and not space.has_hindsight:
+    if only_has_grids(space):
         return _least_on_grid(game, OwnGrid(space.source, X[:GRID_INPUTS]), loss, checkpoints)
     return np.array([_least(space, X[:n], game.targets[:n], loss) for n in checkpoints])
 

@@ -41,6 +41,11 @@ def as_space(space: Any) -> Space:
     return CustomSpace(space)
 
 
+def only_has_grids(space: object) -> bool:
+    """Whether it is a user's own space that cannot search for its best member."""
+    return isinstance(space, CustomSpace) and not space.has_hindsight
+
+
 def name_of(source: Any) -> str:
     if type(source).__repr__ is object.__repr__:
         return f"{type(source).__name__}()"
